@@ -1,0 +1,33 @@
+import { usageError } from "../support/errors.ts";
+import { didYouMean } from "../support/suggest.ts";
+import { type Args, type Command, EXIT, type Flags, type Group } from "./command.ts";
+import { preferJson, print } from "./output.ts";
+import { parseArguments } from "./parse.ts";
+
+const HELP_WORDS = ["help", "-h", "-help", "--help"];
+
+/** Finds the command that `words` name, loading no other, and runs it. Resolves to the exit code. */
+export async function dispatch(node: Command | Group, words: string[], name: string): Promise<number> {
+  if ("run" in node) {
+    const args = parseArguments(node, words);
+    if (args.help) return printHelp(node, name);
+    if (args.json) preferJson();
+    return (await node.run(args as Args<Flags>)) ?? EXIT.ok;
+  }
+  const [word, ...others] = words;
+  const known = Object.keys(node.commands);
+  if (word === undefined) throw usageError(`${name} needs a command: ${known.join(", ")}. See ${name} --help`);
+  if (HELP_WORDS.includes(word)) {
+    return others[0] && known.includes(others[0]) ? dispatch(node, [...others, "--help"], name) : printHelp(node, name);
+  }
+  const chosen = known.includes(word) ? word : node.fallback?.(word);
+  const load = chosen === undefined ? undefined : node.commands[chosen];
+  if (!load) throw usageError(`unknown command "${word}"${didYouMean(word, known)}. See ${name} --help`);
+  return dispatch((await load()).default, chosen === word ? others : words, `${name} ${chosen}`);
+}
+
+async function printHelp(node: Command | Group, name: string): Promise<number> {
+  const { helpText } = await import("./help.ts");
+  await print(await helpText(node, name));
+  return EXIT.ok;
+}

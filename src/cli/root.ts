@@ -1,0 +1,13 @@
+import type { Group } from "./command.ts";
+
+export const root: Group = {
+  description: "Leave AI agents running: proven goals, hard caps, crash-safe runs",
+  example: "goal drive -- ./my-agent",
+  commands: {
+    task: () => import("./task/index.ts"),
+    goal: () => import("./goal/index.ts"),
+    governance: () => import("./governance/index.ts"),
+    run: () => import("./run/index.ts"),
+    version: () => import("./version.ts"),
+  },
+};

@@ -1,0 +1,7 @@
+import type { Group } from "../command.ts";
+
+export default {
+  description: "Run one bounded command with explicit acceptance",
+  example: "task run --manifest agent.json",
+  commands: {},
+} satisfies Group;

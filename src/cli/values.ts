@@ -1,0 +1,22 @@
+// Flag values that are more than text.
+import { parseDuration } from "../support/duration.ts";
+import { usageError } from "../support/errors.ts";
+
+export function positiveInteger(flag: string, text: string): number {
+  if (/^\d+$/.test(text) && Number(text) > 0 && Number.isSafeInteger(Number(text))) return Number(text);
+  throw usageError(`--${flag} must be a whole number above 0, not "${text}"`);
+}
+
+/** Milliseconds, up to the 24 hours that a Task may take. */
+export function timeout(flag: string, text: string): number {
+  const ms = parseDuration(text);
+  if (ms !== undefined && ms > 0 && ms <= 24 * 3_600_000) return ms;
+  throw usageError(`--${flag} must be a duration such as 90s or 1h30m, above 0 and at most 24h, not "${text}"`);
+}
+
+/** Splits at the first `=`. `shape` is how the message shows the expected form. */
+export function pair(flag: string, shape: string, text: string): [string, string] {
+  const at = text.indexOf("=");
+  if (at < 0) throw usageError(`--${flag} must look like ${shape}, not "${text}"`);
+  return [text.slice(0, at), text.slice(at + 1)];
+}

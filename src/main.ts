@@ -1,0 +1,15 @@
+import { dispatch } from "./cli/dispatch.ts";
+import { reportFailure } from "./cli/failure.ts";
+import { printError } from "./cli/output.ts";
+import { root } from "./cli/root.ts";
+import { signalExitCode } from "./cli/signals.ts";
+
+async function exit(code: number): Promise<never> {
+  await printError("");
+  process.exit(signalExitCode() ?? code);
+}
+
+process.on("uncaughtException", (error) => reportFailure(error).then(exit));
+process.on("unhandledRejection", (error) => reportFailure(error).then(exit));
+
+await dispatch(root, process.argv.slice(2), "agent-runtime").catch(reportFailure).then(exit);

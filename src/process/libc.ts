@@ -1,0 +1,31 @@
+import { dlopen } from "bun:ffi";
+
+export const IS_LINUX = process.platform === "linux";
+
+const LIBRARY = IS_LINUX ? "libc.so.6" : "libSystem.B.dylib";
+
+export const libc = dlopen(LIBRARY, {
+  flock: { args: ["i32", "i32"], returns: "i32" },
+  getsid: { args: ["i32"], returns: "i32" },
+  pipe: { args: ["ptr"], returns: "i32" },
+  ioctl: { args: ["i32", "u64"], returns: "i32" },
+  waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
+}).symbols;
+
+const FIOCLEX = IS_LINUX ? 0x5451 : 0x20006601;
+const PR_SET_CHILD_SUBREAPER = 36;
+
+/** A real pipe, closed on exec. Bun's "pipe" is a socket, on which a child's `> /dev/stderr` fails. */
+export function openPipe(): { read: number; write: number } {
+  const ends = new Int32Array(2);
+  if (libc.pipe(ends) !== 0) throw new Error("cannot create a pipe: too many open files");
+  const [read = -1, write = -1] = ends;
+  libc.ioctl(read, FIOCLEX);
+  libc.ioctl(write, FIOCLEX);
+  return { read, write };
+}
+
+/** Linux only: from now on, descendants that lose their parent become our children instead of init's. */
+export function becomeSubreaper(): void {
+  dlopen(LIBRARY, { prctl: { args: ["i32", "u64"], returns: "i32" } }).symbols.prctl(PR_SET_CHILD_SUBREAPER, 1);
+}

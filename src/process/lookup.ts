@@ -1,0 +1,33 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+
+export type Environment = Record<string, string | undefined>;
+
+function isExecutable(path: string): boolean {
+  try {
+    const stats = statSync(path);
+    return stats.isFile() && (stats.mode & 0o111) !== 0;
+  } catch {
+    return false;
+  }
+}
+
+/** Where a command name leads. Relative `PATH` entries are skipped: they would depend on where we were started. */
+export function findExecutable(name: string, cwd: string, env: Environment = process.env): string | undefined {
+  if (name.includes("/")) return isExecutable(resolve(cwd, name)) ? resolve(cwd, name) : undefined;
+  return (env.PATH ?? "")
+    .split(":")
+    .filter((folder) => folder.startsWith("/"))
+    .map((folder) => resolve(folder, name))
+    .find(isExecutable);
+}
+
+/** What a child needs in order to behave normally, and nothing that could be a secret. */
+export const BASE_ENV_NAMES = ["PATH", "HOME", "USER", "LANG", "TERM", "TMPDIR"];
+
+/** The named variables that are set, sorted. */
+export function pickEnv(names: readonly string[], env: Environment = process.env): Record<string, string> {
+  return Object.fromEntries(
+    names.toSorted().flatMap((name) => (typeof env[name] === "string" ? [[name, env[name]]] : [])),
+  );
+}

@@ -1,0 +1,110 @@
+import { closeSync } from "node:fs";
+import { stopwatch } from "../support/clock.ts";
+import { type Command, type Group, startGroup } from "./group.ts";
+import { openPipe } from "./libc.ts";
+
+/** How long a process that is out of our reach may keep the output open after the rest has ended. */
+const DRAIN_GRACE_MS = 2000;
+
+/** Takes output as it comes. A returned promise holds the child back until it settles. */
+export type Sink = (chunk: Uint8Array) => unknown;
+
+export interface ProcessOptions extends Command {
+  stdin?: Uint8Array | "inherit";
+  /** Gets standard output, and standard error in the order written unless `errors` takes that. */
+  output: Sink | "inherit";
+  errors?: Sink;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+export interface ProcessOutcome {
+  /** A process that returned its own status has `exited`, whatever happened meanwhile. */
+  ending: "exited" | "signalled" | "timed_out" | "cancelled";
+  /** -1 unless it `exited`. */
+  exitCode: number;
+  signal?: string;
+  durationMs: number;
+}
+
+/** Runs a command to its end, and ends whatever it left running. Throws only if it cannot be started. */
+export async function runProcess(options: ProcessOptions): Promise<ProcessOutcome> {
+  const { output, errors, signal } = options;
+  if (signal?.aborted) return { ending: "cancelled", exitCode: -1, durationMs: 0 };
+  const elapsedMs = stopwatch();
+  const outputs = (output === "inherit" ? [] : errors ? [output, errors] : [output]).map((sink) => new Output(sink));
+  let group: Group;
+  try {
+    group = startGroup(options, {
+      stdin: options.stdin?.length ? options.stdin : "ignore",
+      stdout: outputs[0]?.pipe.write ?? "inherit",
+      stderr: outputs.at(-1)?.pipe.write ?? "inherit",
+      outputPipe: outputs[0]?.pipe.read,
+    });
+  } catch (error) {
+    for (const { pipe } of outputs) closeSync(pipe.read);
+    throw error;
+  } finally {
+    for (const { pipe } of outputs) closeSync(pipe.write);
+  }
+
+  let stoppedBy: "timed_out" | "cancelled" | undefined;
+  const stop = (reason: typeof stoppedBy): void => {
+    stoppedBy ??= reason;
+    group.end();
+  };
+  const cancel = (): void => stop("cancelled");
+  const timeout = setTimeout(stop, options.timeoutMs, "timed_out");
+  signal?.addEventListener("abort", cancel);
+  const drained = Promise.all(outputs.map((output) => output.drain()));
+  drained.catch(cancel);
+
+  await group.leader.exited;
+  const durationMs = elapsedMs();
+  clearTimeout(timeout);
+  signal?.removeEventListener("abort", cancel);
+  await group.end();
+  for (const output of outputs) output.hurry();
+  await drained;
+
+  const { exitCode, signalCode } = group.leader;
+  if (exitCode !== null) return { ending: "exited", exitCode, durationMs };
+  return { ending: stoppedBy ?? "signalled", exitCode: -1, signal: String(signalCode), durationMs };
+}
+
+/** One pipe from the child to a sink. */
+class Output {
+  readonly pipe = openPipe();
+  #reader: { cancel(): Promise<void> } | undefined;
+  #grace: Timer | undefined;
+  #stopWaiting: (() => void) | undefined;
+
+  constructor(private readonly sink: Sink) {}
+
+  async drain(): Promise<void> {
+    const reader = Bun.file(this.pipe.read).stream().getReader();
+    this.#reader = reader;
+    try {
+      for (let next = await reader.read(); !next.done; next = await reader.read()) {
+        const taken = this.sink(next.value);
+        if (!(taken instanceof Promise) || this.#grace) continue;
+        await new Promise<void>((resolve, reject) => {
+          this.#stopWaiting = resolve;
+          taken.then(() => resolve(), reject);
+        });
+      }
+    } finally {
+      this.#reader = undefined;
+      clearTimeout(this.#grace);
+      await reader.cancel();
+      closeSync(this.pipe.read);
+    }
+  }
+
+  /** The writers are dead: take what is left without waiting for the sink, and not for ever. */
+  hurry(): void {
+    if (!this.#reader) return;
+    this.#grace = setTimeout(() => this.#reader?.cancel(), DRAIN_GRACE_MS);
+    this.#stopWaiting?.();
+  }
+}

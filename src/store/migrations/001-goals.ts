@@ -1,0 +1,3 @@
+import type { Migration } from "./dialect.ts";
+
+export const goals: Migration = () => "SELECT 1";

@@ -1,0 +1,3 @@
+import type { Migration } from "./dialect.ts";
+
+export const governance: Migration = () => "SELECT 1";

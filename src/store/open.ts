@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { RuntimeError } from "../support/errors.ts";
+import { openSqlite } from "./sqlite.ts";
+import type { Store } from "./store.ts";
+
+/** `given`, else `AGENT_RUNTIME_STORE`, else the default under the user's state folder. */
+export function storeLocation(given?: string, env: Record<string, string | undefined> = process.env): string {
+  const location = given || env.AGENT_RUNTIME_STORE;
+  if (location) return isFile(location) ? resolve(location) : location;
+  const stateHome = env.XDG_STATE_HOME?.startsWith("/") ? env.XDG_STATE_HOME : env.HOME && `${env.HOME}/.local/state`;
+  if (!stateHome) {
+    throw new RuntimeError(
+      "store_io",
+      "there is no place for the store: set HOME or AGENT_RUNTIME_STORE, or pass --store",
+    );
+  }
+  return resolve(stateHome, "agent-runtime/state.db");
+}
+
+export function isFile(location: string): boolean {
+  return location !== ":memory:" && !location.includes("://");
+}
+
+/** Opens the store, creating it if need be. */
+export async function openStore(given?: string): Promise<Store> {
+  const location = storeLocation(given);
+  if (location.includes("://")) throw new RuntimeError("store_io", "the store must be a file path");
+  return openSqlite(location);
+}
+
+/** For commands that only read: a store that does not exist is not created. */
+export async function openExistingStore(given?: string): Promise<Store | undefined> {
+  const location = storeLocation(given);
+  return isFile(location) && !existsSync(location) ? undefined : openStore(location);
+}

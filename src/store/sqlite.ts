@@ -1,0 +1,114 @@
+import { Database, type Statement as Prepared } from "bun:sqlite";
+import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
+import { dirname } from "node:path";
+import { codeOf, wrapError } from "../support/errors.ts";
+import { SCHEMA_VERSION } from "./migrations/version.ts";
+import { type SqlValue, type Statement, sql } from "./sql.ts";
+import type { Queries, Store } from "./store.ts";
+
+const BUSY_TIMEOUT_MS = 30_000;
+
+export async function openSqlite(location: string): Promise<Store> {
+  let database: Database | undefined;
+  try {
+    if (location !== ":memory:" && !existsSync(location)) createPrivateFile(location);
+    database = new Database(location);
+    database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA synchronous = FULL`);
+    if (database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version !== SCHEMA_VERSION) {
+      await (await import("./sqlite-migrate.ts")).migrateSqlite(database);
+    }
+    return new SqliteStore(location, database);
+  } catch (error) {
+    database?.close();
+    throw wrapError(error, "store_io", `cannot open the store ${location}`);
+  }
+}
+
+/** SQLite gives its side files the same mode. */
+function createPrivateFile(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    closeSync(openSync(path, "wx", 0o600));
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  }
+}
+
+class SqliteStore implements Store {
+  readonly forUpdate = sql``;
+  readonly now = sql`CAST(unixepoch('subsec') * 1000 AS INTEGER)`;
+  readonly #prepared = new Map<string, Prepared>();
+  /** Settles when the open transaction ends. There is one connection, so everything else waits for it. */
+  #transactionEnd: Promise<void> | undefined;
+
+  readonly #direct: Queries = {
+    all: async <Row>(statement: Statement) => this.#execute(statement, "all") as Row[],
+    get: async <Row>(statement: Statement) => (this.#execute(statement, "get") ?? undefined) as Row | undefined,
+    run: async (statement) => (this.#execute(statement, "run") as { changes: number }).changes,
+  };
+
+  constructor(
+    readonly location: string,
+    private readonly database: Database,
+  ) {}
+
+  all<Row>(statement: Statement): Promise<Row[]> {
+    return this.#whenFree(() => this.#direct.all(statement));
+  }
+
+  get<Row>(statement: Statement): Promise<Row | undefined> {
+    return this.#whenFree(() => this.#direct.get(statement));
+  }
+
+  run(statement: Statement): Promise<number> {
+    return this.#whenFree(() => this.#direct.run(statement));
+  }
+
+  batch(statements: Statement[]): Promise<unknown[][]> {
+    return this.transaction(async () => statements.map((statement) => this.#execute(statement, "all") as unknown[]));
+  }
+
+  transaction<T>(work: (queries: Queries) => Promise<T>): Promise<T> {
+    return this.#whenFree(async () => {
+      const end = Promise.withResolvers<void>();
+      this.#transactionEnd = end.promise;
+      try {
+        this.#execute(sql`BEGIN IMMEDIATE`, "run");
+        const result = await work(this.#direct);
+        this.#execute(sql`COMMIT`, "run");
+        return result;
+      } finally {
+        this.#transactionEnd = undefined;
+        end.resolve();
+        if (this.database.inTransaction) this.#execute(sql`ROLLBACK`, "run");
+      }
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#whenFree(async () => {
+      for (const prepared of this.#prepared.values()) prepared.finalize();
+      this.database.close();
+    });
+  }
+
+  async #whenFree<T>(work: () => Promise<T>): Promise<T> {
+    while (this.#transactionEnd) await this.#transactionEnd;
+    return work();
+  }
+
+  #execute(statement: Statement, method: "all" | "get" | "run"): unknown {
+    const values: SqlValue[] = [];
+    const text = statement.render(() => "?", values);
+    try {
+      let prepared = this.#prepared.get(text);
+      if (!prepared) {
+        prepared = this.database.prepare(text);
+        this.#prepared.set(text, prepared);
+      }
+      return prepared[method](...values);
+    } catch (error) {
+      throw wrapError(error, "store_io", `the store ${this.location} failed`);
+    }
+  }
+}

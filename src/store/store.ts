@@ -1,0 +1,23 @@
+import type { Statement } from "./sql.ts";
+
+export interface Queries {
+  all<Row>(statement: Statement): Promise<Row[]>;
+  get<Row>(statement: Statement): Promise<Row | undefined>;
+  /** Resolves to the number of rows changed. */
+  run(statement: Statement): Promise<number>;
+}
+
+/** The database port. Whatever a call has resolved is on disk. */
+export interface Store extends Queries {
+  /** An absolute file path, `:memory:` or a URL. */
+  readonly location: string;
+  /** Appended to a `SELECT` to hold its rows until the transaction ends. */
+  readonly forUpdate: Statement;
+  /** The database's clock, in milliseconds since the epoch. */
+  readonly now: Statement;
+  /** Commits all the statements or none, in one exchange with the database; resolves to the rows of each. */
+  batch(statements: Statement[]): Promise<unknown[][]>;
+  /** Commits unless `work` throws. Inside it, use only `queries`: the store itself may wait for the commit. */
+  transaction<T>(work: (queries: Queries) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}

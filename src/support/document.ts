@@ -1,0 +1,78 @@
+import { RuntimeError } from "./errors.ts";
+import { type FileRules, readFile } from "./files.ts";
+import { countKeys } from "./nesting.ts";
+import type { Validator } from "./validator.ts";
+
+export type Path = readonly (string | number)[];
+
+export interface Problem {
+  path: Path;
+  message: string;
+  line?: number;
+}
+
+/** Where a value came from, for messages. Without `text`, problems carry no line. */
+export interface Source {
+  name: string;
+  code: string;
+  text?: string;
+}
+
+export interface Document extends Source {
+  value: unknown;
+}
+
+/** The one way to read a JSON or YAML file that a person wrote. The format defaults to what the name says. */
+export async function readDocument(path: string, rules: FileRules & { format?: "json" | "yaml" }): Promise<Document> {
+  const source = { name: path, code: rules.code };
+  const text = decodeText(readFile(path, rules), source);
+  const format = rules.format ?? (/\.ya?ml$/i.test(path) ? "yaml" : "json");
+  return parseDocument({ ...source, text }, format);
+}
+
+export function decodeText(bytes: Uint8Array, { name, code }: Source): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new RuntimeError(code, `${name} is not UTF-8 text; save it as UTF-8`);
+  }
+}
+
+export async function parseDocument(source: Required<Source>, format: "json" | "yaml"): Promise<Document> {
+  if (format === "yaml") return { ...source, value: (await import("./syntax.ts")).parseYaml(source) };
+  let value: unknown;
+  try {
+    value = JSON.parse(source.text);
+  } catch (error) {
+    throw (await import("./syntax.ts")).invalidJson(source, error);
+  }
+  // JSON.parse drops repeated keys silently, so they show as a shortfall.
+  const keysKept = countKeys(value, source);
+  const keysWritten = source.text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[^":]+/g, "").length;
+  if (keysKept !== keysWritten) throw (await import("./syntax.ts")).invalidJson(source, "a key is repeated");
+  return { ...source, value };
+}
+
+/**
+ * Gives the document's value its type, or throws all its problems at once.
+ * `rules` adds what a schema cannot say, and sees only a value of the right shape.
+ */
+export async function validate<T>(
+  document: Document,
+  validator: Validator<T>,
+  rules: (value: T) => Problem[] = () => [],
+): Promise<T> {
+  const { value } = document;
+  if (!validator.check(value)) {
+    const { schemaProblems } = await import("./schema-problems.ts");
+    throw await refusal(document, schemaProblems(validator.schema(), value));
+  }
+  const problems = rules(value);
+  if (problems.length > 0) throw await refusal(document, problems);
+  return value;
+}
+
+/** One error that lists the problems, each with its path and, where known, its line. */
+export async function refusal(source: Source, problems: Problem[]): Promise<RuntimeError> {
+  return (await import("./syntax.ts")).describeProblems(source, problems);
+}

@@ -1,0 +1,18 @@
+import { sleep } from "./clock.ts";
+
+/** Repeats `attempt` (counted from 1) for as long as `delayAfter` names a wait in milliseconds. */
+export async function retry<T>(
+  attempt: (count: number) => T | Promise<T>,
+  delayAfter: (error: unknown, count: number) => number | undefined,
+  signal?: AbortSignal,
+): Promise<T> {
+  for (let count = 1; ; count++) {
+    try {
+      return await attempt(count);
+    } catch (error) {
+      const delayMs = signal?.aborted ? undefined : delayAfter(error, count);
+      if (delayMs === undefined) throw error;
+      await sleep(delayMs, signal);
+    }
+  }
+}

@@ -1,0 +1,24 @@
+import Type, { type Static, type TObject, type TObjectOptions, type TProperties, type TSchema } from "typebox";
+import { Compile } from "typebox/compile";
+
+export interface Validator<T> {
+  check(value: unknown): value is T;
+  schema(): TSchema;
+}
+
+/**
+ * The default, and only, export of a `*.validator.ts` file, which the build replaces with generated code.
+ * Other files import schemas as types only, so that typebox stays off the start-up path.
+ */
+export function validator<Schema extends TSchema>(schema: Schema): Validator<Static<Schema>> {
+  const compiled = Compile(schema);
+  return { check: (value): value is Static<Schema> => compiled.Check(value), schema: () => schema };
+}
+
+/** An object schema that refuses unknown keys. */
+export function Closed<Properties extends TProperties>(
+  properties: Properties,
+  options: TObjectOptions = {},
+): TObject<Properties> {
+  return Type.Object(properties, { ...options, additionalProperties: false });
+}

@@ -1,0 +1,7 @@
+import { afterAll, setDefaultTimeout } from "bun:test";
+import fc from "fast-check";
+import { removeSandboxes } from "./sandbox.ts";
+
+setDefaultTimeout(60_000);
+fc.configureGlobal({ seed: 20270102 });
+afterAll(removeSandboxes);
