@@ -1,6 +1,7 @@
 // Flag values that are more than text.
 import { parseDuration } from "../support/duration.ts";
 import { usageError } from "../support/errors.ts";
+import { isAllowedTimeout } from "../task/limits.ts";
 
 export function positiveInteger(flag: string, text: string): number {
   if (/^\d+$/.test(text) && Number(text) > 0 && Number.isSafeInteger(Number(text))) return Number(text);
@@ -10,7 +11,7 @@ export function positiveInteger(flag: string, text: string): number {
 /** Milliseconds, up to the 24 hours that a Task may take. */
 export function timeout(flag: string, text: string): number {
   const ms = parseDuration(text);
-  if (ms !== undefined && ms > 0 && ms <= 24 * 3_600_000) return ms;
+  if (ms !== undefined && isAllowedTimeout(ms)) return ms;
   throw usageError(`--${flag} must be a duration such as 90s or 1h30m, above 0 and at most 24h, not "${text}"`);
 }
 

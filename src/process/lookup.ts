@@ -12,9 +12,12 @@ function isExecutable(path: string): boolean {
   }
 }
 
-/** Where a command name leads. Relative `PATH` entries are skipped: they would depend on where we were started. */
+/**
+ * The file that a command name leads to; a name with a slash stays as it is, relative to `cwd`.
+ * Relative `PATH` entries are skipped: they would depend on where we were started.
+ */
 export function findExecutable(name: string, cwd: string, env: Environment = process.env): string | undefined {
-  if (name.includes("/")) return isExecutable(resolve(cwd, name)) ? resolve(cwd, name) : undefined;
+  if (name.includes("/")) return isExecutable(resolve(cwd, name)) ? name : undefined;
   return (env.PATH ?? "")
     .split(":")
     .filter((folder) => folder.startsWith("/"))

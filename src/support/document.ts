@@ -55,19 +55,20 @@ export async function parseDocument(source: Required<Source>, format: "json" | "
 
 /**
  * Gives the document's value its type, or throws all its problems at once.
- * `rules` adds what a schema cannot say, and sees only a value of the right shape.
+ * `rules` adds what a schema cannot say, and sees only a value of the right shape. `found` are problems already known.
  */
 export async function validate<T>(
   document: Document,
   validator: Validator<T>,
   rules: (value: T) => Problem[] = () => [],
+  found: Problem[] = [],
 ): Promise<T> {
   const { value } = document;
   if (!validator.check(value)) {
     const { schemaProblems } = await import("./schema-problems.ts");
-    throw await refusal(document, schemaProblems(validator.schema(), value));
+    throw await refusal(document, [...schemaProblems(validator.schema(), value), ...found]);
   }
-  const problems = rules(value);
+  const problems = [...rules(value), ...found];
   if (problems.length > 0) throw await refusal(document, problems);
   return value;
 }
@@ -75,4 +76,13 @@ export async function validate<T>(
 /** One error that lists the problems, each with its path and, where known, its line. */
 export async function refusal(source: Source, problems: Problem[]): Promise<RuntimeError> {
   return (await import("./syntax.ts")).describeProblems(source, problems);
+}
+
+/** For JSON formats whose every number is an integer: once parsed, `1.0` cannot be told from `1`. */
+export function fractionsIn(text = ""): Problem[] {
+  const outsideStrings = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, "");
+  const first = /-?\d+[.eE][\d.eE+-]*/.exec(outsideStrings);
+  if (!first) return [];
+  const line = outsideStrings.slice(0, first.index).split("\n").length;
+  return [{ path: [], line, message: `${first[0]} must be written as a whole number` }];
 }

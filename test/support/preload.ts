@@ -1,5 +1,5 @@
 import { afterAll, setDefaultTimeout } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { removeSandboxes } from "./sandbox.ts";
 
 setDefaultTimeout(60_000);

@@ -1,0 +1,30 @@
+import { adoptOrphans } from "../../process/orphans.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { readTaskManifest } from "../../task/manifest.ts";
+import { resultJson } from "../../task/result-json.ts";
+import { runTask } from "../../task/run.ts";
+import { prepareTask } from "../../task/task.ts";
+import { defineCommand } from "../command.ts";
+import { personReads, print, printError } from "../output.ts";
+import { interruption } from "../signals.ts";
+import { taskFlags } from "./flags.ts";
+
+export default defineCommand({
+  description: "Run a Task and print its result",
+  example: "task run --manifest examples/basic/agent.json --workspace examples/basic",
+  args: {
+    ...taskFlags,
+    stream: { type: "boolean", description: "Mirror the command's output to stderr as it comes" },
+  },
+  async run(args) {
+    const task = prepareTask(await readTaskManifest(args.manifest), args.workspace);
+    adoptOrphans();
+    const result = await runTask(task, { signal: interruption(), onOutput: args.stream ? printError : undefined });
+
+    if (personReads()) await print((await import("./view.ts")).resultView(result, { withOutput: !args.stream }));
+    else for (const piece of resultJson(result)) await print(piece);
+    if (result.accepted) return;
+    const code = result.cancelled ? "cancelled" : result.timed_out ? "timed_out" : "not_accepted";
+    throw new RuntimeError(code, `Task "${task.id}" was not accepted: ${result.rejection}`);
+  },
+});

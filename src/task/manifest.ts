@@ -1,0 +1,32 @@
+import { type Document, fractionsIn, type Problem, readDocument, validate } from "../support/document.ts";
+import { parseDuration } from "../support/duration.ts";
+import { isAllowedTimeout, MAX_MANIFEST_BYTES } from "./limits.ts";
+import manifestValidator from "./manifest.validator.ts";
+import type { TaskManifest } from "./schema.ts";
+
+const code = "invalid_manifest";
+
+export async function readTaskManifest(path: string): Promise<TaskManifest> {
+  return validateManifest(await readDocument(path, { code, maxBytes: MAX_MANIFEST_BYTES, format: "json" }));
+}
+
+export function parseTaskManifest(value: unknown): Promise<TaskManifest> {
+  return validateManifest({ name: "Task manifest", code, value });
+}
+
+function validateManifest(document: Document): Promise<TaskManifest> {
+  const found = [...fractionsIn(document.text), ...problemsBeyondSchema(Object(document.value))];
+  return validate(document, manifestValidator, () => [], found);
+}
+
+function problemsBeyondSchema({ command, timeout }: Record<string, unknown>): Problem[] {
+  const problems: Problem[] = [];
+  if (Array.isArray(command) && String(command[0]).trim() === "") {
+    problems.push({ path: ["command", 0], message: "must name a program" });
+  }
+  const timeoutMs = typeof timeout === "string" ? parseDuration(timeout) : undefined;
+  if (timeoutMs !== undefined && !isAllowedTimeout(timeoutMs)) {
+    problems.push({ path: ["timeout"], message: "must be above 0 and at most 24h" });
+  }
+  return problems;
+}
