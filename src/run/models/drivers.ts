@@ -1,0 +1,60 @@
+import type { LanguageModelV4 } from "@ai-sdk/provider";
+import type { Provider } from "../config/schema.ts";
+
+/** A configured provider with its references read. */
+export interface Endpoint extends Omit<Provider, "baseURL" | "apiKey" | "headers"> {
+  name: string;
+  baseURL: string;
+  apiKey?: string;
+  headers?: Record<string, string>;
+}
+
+type Settings = Endpoint & { fetch: typeof fetch };
+
+interface Driver {
+  /** Where a provider that configures no key or address gets them. */
+  keyVariable?: string;
+  urlVariable?: string;
+  defaultURL?: string;
+  load(settings: Settings, model: string): Promise<LanguageModelV4>;
+}
+
+export const DRIVERS: Record<Provider["driver"], Driver> = {
+  openai: {
+    keyVariable: "OPENAI_API_KEY",
+    urlVariable: "OPENAI_BASE_URL",
+    defaultURL: "https://api.openai.com/v1",
+    load: async ({ name, ...settings }, model) =>
+      (await import("@ai-sdk/openai")).createOpenAI(settings).responses(model),
+  },
+  anthropic: {
+    keyVariable: "ANTHROPIC_API_KEY",
+    urlVariable: "ANTHROPIC_BASE_URL",
+    defaultURL: "https://api.anthropic.com/v1",
+    load: async ({ name, ...settings }, model) => (await import("@ai-sdk/anthropic")).createAnthropic(settings)(model),
+  },
+  google: {
+    keyVariable: "GOOGLE_GENERATIVE_AI_API_KEY",
+    defaultURL: "https://generativelanguage.googleapis.com/v1beta",
+    load: async ({ name, ...settings }, model) => (await import("@ai-sdk/google")).createGoogle(settings)(model),
+  },
+  xai: {
+    keyVariable: "XAI_API_KEY",
+    defaultURL: "https://api.x.ai/v1",
+    load: async (settings, model) => (await import("@ai-sdk/xai")).createXai(settings)(model),
+  },
+  groq: {
+    keyVariable: "GROQ_API_KEY",
+    defaultURL: "https://api.groq.com/openai/v1",
+    load: async (settings, model) => (await import("@ai-sdk/groq")).createGroq(settings)(model),
+  },
+  cohere: {
+    keyVariable: "COHERE_API_KEY",
+    defaultURL: "https://api.cohere.com/v2",
+    load: async (settings, model) => (await import("@ai-sdk/cohere")).createCohere(settings)(model),
+  },
+  "openai-compatible": {
+    load: async ({ includeUsage = true, ...settings }, model) =>
+      (await import("@ai-sdk/openai-compatible")).createOpenAICompatible({ ...settings, includeUsage })(model),
+  },
+};
