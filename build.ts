@@ -22,6 +22,17 @@ const generatedValidators: BunPlugin = {
   },
 };
 
+/** Replaces each `*.built.ts` with the JSON value that it exports, so that the work of making it is done once. */
+const builtValues: BunPlugin = {
+  name: "built-values",
+  setup(build) {
+    build.onLoad({ filter: /\.built\.ts$/ }, async ({ path }) => ({
+      contents: `export default ${JSON.stringify((await import(path)).default)};`,
+      loader: "js",
+    }));
+  },
+};
+
 async function buildBinary(): Promise<void> {
   await Bun.build({
     entrypoints: ["src/main.ts"],
@@ -30,7 +41,7 @@ async function buildBinary(): Promise<void> {
     minify: true,
     format: "esm",
     splitting: true,
-    plugins: [generatedValidators],
+    plugins: [generatedValidators, builtValues],
   });
 }
 

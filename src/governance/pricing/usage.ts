@@ -7,3 +7,17 @@ export interface TokenUsage {
   cacheWriteTokens?: number;
   totalTokens?: number;
 }
+
+/** Usage with the further details that change its price. */
+export interface BilledUsage extends TokenUsage {
+  /** The part of `cacheWriteTokens` that is kept for an hour. */
+  longCacheWriteTokens?: number;
+  audioInputTokens?: number;
+  searches?: number;
+  /** The service tier that the provider says it used. */
+  tier?: string;
+}
+
+export function tokensOf({ inputTokens = 0, outputTokens = 0 }: TokenUsage): number {
+  return inputTokens + outputTokens;
+}

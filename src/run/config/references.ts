@@ -1,7 +1,6 @@
+import type { Environment } from "../../process/lookup.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Secret } from "./schema.ts";
-
-export type Environment = Record<string, string | undefined>;
 
 /** The value of a reference. Messages name the variable and its `use`, never the value. */
 export function readSecret({ env: name }: Secret, env: Environment, use: string): string {

@@ -1,59 +1,65 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider";
-import { messageOf, RuntimeError } from "../../support/errors.ts";
-import { didYouMean } from "../../support/suggest.ts";
-import { providersOf, unknownProvider } from "../config/providers.ts";
-import { type Environment, readAddress, readHeaders, readSecret } from "../config/references.ts";
-import type { Configuration, ModelProfile, Provider } from "../config/schema.ts";
-import type { ModelAdapter, ModelNeeds } from "./adapter.ts";
+import { type ModelFacts, modelFacts } from "../../governance/pricing/catalog.ts";
+import { costOf, MILLION } from "../../governance/pricing/price.ts";
+import { loadPriceList } from "../../governance/pricing/price-list.ts";
+import { type BilledUsage, tokensOf } from "../../governance/pricing/usage.ts";
+import type { Environment } from "../../process/lookup.ts";
+import { messageOf } from "../../support/errors.ts";
+import type { Configuration, ModelProfile } from "../config/schema.ts";
+import type { ModelAdapter, Usage } from "./adapter.ts";
 import { DRIVERS, type Endpoint } from "./drivers.ts";
-import type { ModelReference } from "./schema.ts";
-import { streamReply } from "./stream.ts";
+import { callFailure } from "./failure.ts";
+import { callOptions } from "./options.ts";
+import { endpointOf, lackingCapabilities, profileOf, providerOf } from "./resolve.ts";
+import { readReply } from "./stream.ts";
 
-function profileOf(config: Configuration, reference: ModelReference): ModelProfile {
-  if (!("ref" in reference)) return reference;
-  const { models = {} } = config;
-  const profile = Object.hasOwn(models, reference.ref) ? models[reference.ref] : undefined;
-  if (profile) return { ...profile, options: { ...profile.options, ...reference.options } };
-  const hint =
-    didYouMean(reference.ref, Object.keys(models)) || `; define it under "models" in agent-runtime.config.yaml`;
-  throw new RuntimeError("invalid_config", `unknown model profile "${reference.ref}"${hint}`);
+interface Connected {
+  endpoint: Endpoint;
+  facts: ModelFacts;
+  model: LanguageModelV4;
 }
 
-function providerOf(config: Configuration, name: string): Provider {
-  const providers = providersOf(config);
-  const provider = providers.get(name);
-  if (!provider) throw new RuntimeError("invalid_config", unknownProvider(name, providers));
-  return provider;
-}
+/** A redirect would carry the key to another host. */
+const send = (url: string, init: RequestInit): Promise<Response> => fetch(url, { ...init, redirect: "manual" });
 
-function endpointOf(config: Configuration, name: string, env: Environment): Endpoint {
-  const provider = providerOf(config, name);
-  const { keyVariable, urlVariable, defaultURL = "" } = DRIVERS[provider.driver];
-  const owner = `the provider "${name}"`;
-  const key = provider.apiKey ?? (keyVariable ? { env: keyVariable } : undefined);
-  const address = provider.baseURL ?? (urlVariable && env[urlVariable] ? { env: urlVariable } : defaultURL);
+/** A profile's price and limits hold wherever its model is named; the machine's own price list overrides them. */
+async function factsOf(
+  config: Configuration,
+  endpoint: Endpoint,
+  model: string,
+  env: Environment,
+): Promise<ModelFacts> {
+  const profiles = Object.values(config.models ?? {}).filter((p) => p.provider === endpoint.name && p.model === model);
+  const price = (await loadPriceList(env)).get(model) ?? profiles.find(({ price }) => price)?.price;
+  const facts = modelFacts({ model, url: endpoint.baseURL, vendor: DRIVERS[endpoint.driver].vendor }, price);
+  const declared = profiles.find(({ capabilities }) => capabilities)?.capabilities;
   return {
-    ...provider,
-    name,
-    baseURL: readAddress(address, env, `the address of ${owner}`),
-    apiKey: key && readSecret(key, env, `the API key of ${owner}`),
-    headers: provider.headers && readHeaders(provider.headers, env, owner),
+    ...facts,
+    contextWindow: facts.contextWindow ?? declared?.maxInputTokens,
+    maxOutputTokens: facts.maxOutputTokens ?? declared?.maxOutputTokens,
   };
 }
 
-function* lackingCapabilities({ model, capabilities = {} }: ModelProfile, needs: ModelNeeds): Generator<string> {
-  if (needs.tools && capabilities.tools === false) yield `the profile of ${model} says that it cannot call tools`;
-  if (needs.structuredOutput && capabilities.structuredOutput === false) {
-    yield `the profile of ${model} says that it cannot follow an outputSchema`;
-  }
-  if ((needs.maxOutputTokens ?? 0) > (capabilities.maxOutputTokens ?? Infinity)) {
-    yield `maxOutputTokens is ${needs.maxOutputTokens}, but the profile of ${model} allows ${capabilities.maxOutputTokens}`;
-  }
+async function connect(config: Configuration, { provider, model }: ModelProfile, env: Environment): Promise<Connected> {
+  const endpoint = endpointOf(config, provider, env);
+  const facts = await factsOf(config, endpoint, model, env);
+  return {
+    endpoint,
+    facts,
+    model: await DRIVERS[endpoint.driver].load({ ...endpoint, fetch: send as typeof fetch }, model),
+  };
+}
+
+function reported(billed: BilledUsage, facts: ModelFacts): Usage {
+  const { longCacheWriteTokens, tier, ...tokens } = billed;
+  const price = facts.price(tier);
+  const usage = { ...tokens, totalTokens: tokensOf(tokens), estimatedCost: price && costOf(price, billed) / MILLION };
+  return Object.fromEntries(Object.entries(usage).filter(([, amount]) => amount !== undefined));
 }
 
 /** The models of a configuration. A provider's package is loaded by its first call. */
 export function configuredModels(config: Configuration, env: Environment = process.env): ModelAdapter {
-  const loaded = new Map<string, { endpoint: Endpoint; model: Promise<LanguageModelV4> }>();
+  const connections = new Map<string, Promise<Connected>>();
   return {
     describe(reference) {
       const { provider, model } = profileOf(config, reference);
@@ -73,11 +79,18 @@ export function configuredModels(config: Configuration, env: Environment = proce
 
     async generate(request) {
       const profile = profileOf(config, request.model);
-      const { model } = loaded.getOrInsertComputed(`${profile.provider}/${profile.model}`, () => {
-        const endpoint = endpointOf(config, profile.provider, env);
-        return { endpoint, model: DRIVERS[endpoint.driver].load({ ...endpoint, fetch }, profile.model) };
-      });
-      return streamReply(await model, request, profile);
+      const key = `${profile.provider}/${profile.model}`;
+      const { endpoint, facts, model } = await connections.getOrInsertComputed(key, () =>
+        connect(config, profile, env),
+      );
+      try {
+        const { stream } = await model.doStream(callOptions(request, profile, endpoint));
+        const { usage, ...reply } = await readReply(stream, request.onDelta);
+        return usage ? { ...reply, usage: reported(usage, facts) } : reply;
+      } catch (error) {
+        request.signal?.throwIfAborted();
+        throw callFailure(error, endpoint, profile.model);
+      }
     },
   };
 }

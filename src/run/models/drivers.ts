@@ -6,6 +6,7 @@ export interface Endpoint extends Omit<Provider, "baseURL" | "apiKey" | "headers
   name: string;
   baseURL: string;
   apiKey?: string;
+  keyVariable?: string;
   headers?: Record<string, string>;
 }
 
@@ -16,6 +17,8 @@ interface Driver {
   keyVariable?: string;
   urlVariable?: string;
   defaultURL?: string;
+  /** Its name in the price catalog. */
+  vendor?: string;
   load(settings: Settings, model: string): Promise<LanguageModelV4>;
 }
 
@@ -24,6 +27,7 @@ export const DRIVERS: Record<Provider["driver"], Driver> = {
     keyVariable: "OPENAI_API_KEY",
     urlVariable: "OPENAI_BASE_URL",
     defaultURL: "https://api.openai.com/v1",
+    vendor: "openai",
     load: async ({ name, ...settings }, model) =>
       (await import("@ai-sdk/openai")).createOpenAI(settings).responses(model),
   },
@@ -31,26 +35,31 @@ export const DRIVERS: Record<Provider["driver"], Driver> = {
     keyVariable: "ANTHROPIC_API_KEY",
     urlVariable: "ANTHROPIC_BASE_URL",
     defaultURL: "https://api.anthropic.com/v1",
+    vendor: "anthropic",
     load: async ({ name, ...settings }, model) => (await import("@ai-sdk/anthropic")).createAnthropic(settings)(model),
   },
   google: {
     keyVariable: "GOOGLE_GENERATIVE_AI_API_KEY",
     defaultURL: "https://generativelanguage.googleapis.com/v1beta",
+    vendor: "google",
     load: async ({ name, ...settings }, model) => (await import("@ai-sdk/google")).createGoogle(settings)(model),
   },
   xai: {
     keyVariable: "XAI_API_KEY",
     defaultURL: "https://api.x.ai/v1",
+    vendor: "x-ai",
     load: async (settings, model) => (await import("@ai-sdk/xai")).createXai(settings)(model),
   },
   groq: {
     keyVariable: "GROQ_API_KEY",
     defaultURL: "https://api.groq.com/openai/v1",
+    vendor: "groq",
     load: async (settings, model) => (await import("@ai-sdk/groq")).createGroq(settings)(model),
   },
   cohere: {
     keyVariable: "COHERE_API_KEY",
     defaultURL: "https://api.cohere.com/v2",
+    vendor: "cohere",
     load: async (settings, model) => (await import("@ai-sdk/cohere")).createCohere(settings)(model),
   },
   "openai-compatible": {

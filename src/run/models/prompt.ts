@@ -1,5 +1,5 @@
 // Our messages in the form that the provider packages take.
-import type { JSONValue, LanguageModelV4Message, SharedV4ProviderOptions } from "@ai-sdk/provider";
+import type { JSONValue, LanguageModelV4Message } from "@ai-sdk/provider";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Message, Part } from "./schema.ts";
 
@@ -14,9 +14,11 @@ function convert(part: Part): ProviderPart {
       return { type: "text", text: JSON.stringify(part.value) };
     case "image":
     case "file": {
-      const mediaType = part.mediaType ?? part.artifact?.mediaType ?? "image";
+      const [, inlineType, inline] = /^data:([^;,]+)[^,]*;base64,(.*)/s.exec(part.url ?? part.data ?? "") ?? [];
+      const data = inline ?? part.data;
+      const mediaType = part.mediaType ?? part.artifact?.mediaType ?? inlineType ?? "image";
       const file = { type: "file", mediaType, filename: part.type === "file" ? part.name : undefined } as const;
-      if (part.data) return { ...file, data: { type: "data", data: part.data } };
+      if (data) return { ...file, data: { type: "data", data } };
       if (part.url) return { ...file, data: { type: "url", url: new URL(part.url) } };
       throw new RuntimeError("artifact_missing", `the artifact "${part.artifact?.name}" is not available`);
     }
@@ -37,22 +39,22 @@ function convert(part: Part): ProviderPart {
   }
 }
 
+function joinSystem(messages: Message[]): LanguageModelV4Message {
+  const parts = messages.flatMap(({ content }) => content);
+  return {
+    role: "system",
+    content: parts.map((part) => (part.type === "text" ? part.text : "")).join("\n\n"),
+    providerOptions: Object.assign({}, ...[...messages, ...parts].map(({ providerOptions }) => providerOptions)),
+  };
+}
+
 export function toPrompt(messages: Message[]): LanguageModelV4Message[] {
-  const prompt: LanguageModelV4Message[] = [];
-  for (const { role, content, providerOptions } of messages) {
-    if (role !== "system") {
+  const system = messages.filter(({ role }) => role === "system");
+  const conversation = messages
+    .filter(({ role }) => role !== "system")
+    .map(({ role, content, providerOptions }) => {
       const parts = content.map((part) => ({ ...convert(part), providerOptions: part.providerOptions }));
-      prompt.push({ role, content: parts, providerOptions } as LanguageModelV4Message);
-      continue;
-    }
-    const earlier = prompt[0]?.role === "system" ? prompt[0] : undefined;
-    const texts = content.map((part) => (part.type === "text" ? part.text : ""));
-    const options = [earlier?.providerOptions, providerOptions, ...content.map((part) => part.providerOptions)];
-    prompt[0] = {
-      role,
-      content: (earlier ? [earlier.content, ...texts] : texts).join("\n\n"),
-      providerOptions: Object.assign({}, ...options) as SharedV4ProviderOptions,
-    };
-  }
-  return prompt;
+      return { role, content: parts, providerOptions } as LanguageModelV4Message;
+    });
+  return system.length > 0 ? [joinSystem(system), ...conversation] : conversation;
 }

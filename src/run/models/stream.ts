@@ -1,34 +1,124 @@
-import type { LanguageModelV4, SharedV4ProviderOptions } from "@ai-sdk/provider";
-import type { ModelProfile } from "../config/schema.ts";
+// Reads a provider package's stream into one reply.
+import type { LanguageModelV4StreamPart, LanguageModelV4Usage, SharedV4ProviderMetadata } from "@ai-sdk/provider";
+import type { BilledUsage } from "../../governance/pricing/usage.ts";
 import type { ModelReply, ModelRequest } from "./adapter.ts";
 import { ModelError } from "./error.ts";
-import { toPrompt } from "./prompt.ts";
+import type { Part } from "./schema.ts";
 
-export async function streamReply(
-  model: LanguageModelV4,
-  request: ModelRequest,
-  profile: ModelProfile,
-): Promise<ModelReply> {
-  const { stream } = await model.doStream({
-    prompt: toPrompt(request.messages),
-    maxOutputTokens: request.maxOutputTokens,
-    responseFormat: request.outputSchema && { type: "json", schema: request.outputSchema },
-    providerOptions: profile.options as SharedV4ProviderOptions,
-    abortSignal: request.signal,
-  });
-  let text = "";
-  for await (const part of stream) {
-    if (part.type === "text-delta") {
-      text += part.delta;
-      request.onDelta?.({ type: "text", delta: part.delta });
-    } else if (part.type === "finish") {
-      const usage = { inputTokens: part.usage.inputTokens.total, outputTokens: part.usage.outputTokens.total };
-      return {
-        content: [{ type: "text", text }],
-        finishReason: part.finishReason.unified === "length" ? "length" : "stop",
-        usage,
-      };
+type Finish = Extract<LanguageModelV4StreamPart, { type: "finish" }>;
+type Block = Extract<Part, { type: "text" | "reasoning" }>;
+
+export interface StreamedReply extends ModelReply {
+  usage?: BilledUsage;
+}
+
+/** A mistake that the provider reported after it had begun to answer. */
+export class StreamError extends Error {}
+
+/** What a provider attaches to a part, such as a signature, it wants back with that part. */
+function annotate(part: Part, metadata: SharedV4ProviderMetadata | undefined): void {
+  for (const [provider, values] of Object.entries(metadata ?? {})) {
+    part.providerOptions ??= {};
+    part.providerOptions[provider] = { ...(part.providerOptions[provider] as object), ...values };
+  }
+}
+
+function toolInput(text: string): unknown {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch {
+    return text;
+  }
+}
+
+function usageOf(
+  { inputTokens, outputTokens, raw }: LanguageModelV4Usage,
+  metadata: Finish["providerMetadata"],
+): BilledUsage | undefined {
+  // Some packages give zeros for a report that never came; no real request is free of input.
+  if (!inputTokens.total && !outputTokens.total) return undefined;
+  const cacheWrites = raw?.cache_creation as { ephemeral_1h_input_tokens?: number } | undefined;
+  return {
+    inputTokens: inputTokens.total,
+    outputTokens: outputTokens.total,
+    reasoningTokens: outputTokens.reasoning,
+    cachedInputTokens: inputTokens.cacheRead,
+    cacheWriteTokens: inputTokens.cacheWrite,
+    longCacheWriteTokens: cacheWrites?.ephemeral_1h_input_tokens,
+    tier: metadata?.openai?.serviceTier as string | undefined,
+  };
+}
+
+function finishReasonOf(finish: Finish): ModelReply["finishReason"] {
+  const { unified, raw } = finish.finishReason;
+  if (unified === "interrupted" || (unified === "other" && raw === undefined)) throw endedEarly();
+  if (unified === "error") throw new ModelError(`the reply ended with the error ${raw}`, { retryable: true });
+  return unified;
+}
+
+function endedEarly(): ModelError {
+  return new ModelError("the reply ended before it was complete", { retryable: true });
+}
+
+export async function readReply(
+  stream: ReadableStream<LanguageModelV4StreamPart>,
+  onDelta: ModelRequest["onDelta"],
+): Promise<StreamedReply> {
+  const content: Part[] = [];
+  const open = new Map<string, Block>();
+  let finish: Finish | undefined;
+  let failure: StreamError | undefined;
+
+  function extend(
+    type: Block["type"],
+    event: { id: string; delta?: string; providerMetadata?: SharedV4ProviderMetadata },
+  ): void {
+    const block = open.getOrInsertComputed(type + event.id, () => {
+      const block = { type, text: "" };
+      content.push(block);
+      return block;
+    });
+    annotate(block, event.providerMetadata);
+    if (!event.delta) return;
+    block.text += event.delta;
+    onDelta?.({ type, delta: event.delta });
+  }
+
+  // Read to the end even after an error: a metered stream settles when it closes.
+  for await (const event of stream) {
+    switch (event.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+        extend("text", event);
+        if (event.type === "text-end") open.delete(`text${event.id}`);
+        break;
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end":
+        extend("reasoning", event);
+        if (event.type === "reasoning-end") open.delete(`reasoning${event.id}`);
+        break;
+      case "tool-call": {
+        if (event.providerExecuted) break;
+        const call = { id: event.toolCallId, name: event.toolName, input: toolInput(event.input) };
+        const part: Part = { type: "tool-call", call };
+        annotate(part, event.providerMetadata);
+        content.push(part);
+        break;
+      }
+      case "error":
+        failure ??= new StreamError(undefined, { cause: event.error });
+        break;
+      case "finish":
+        finish = event;
     }
   }
-  throw new ModelError("the reply ended early", { retryable: true });
+  if (failure) throw failure;
+  if (!finish) throw endedEarly();
+  return {
+    content: content.filter((part) => part.type !== "text" || part.text),
+    finishReason: finishReasonOf(finish),
+    usage: usageOf(finish.usage, finish.providerMetadata),
+  };
 }

@@ -1,0 +1,104 @@
+// Cuts the price data of @pydantic/genai-prices down to what a quote needs. The binary holds only the result.
+import {
+  type ConditionalPrice,
+  type MatchLogic,
+  type ModelInfo,
+  type ModelPrice,
+  waitForUpdate,
+} from "@pydantic/genai-prices";
+import { type Price, ratesOf } from "./price.ts";
+
+export interface Listing {
+  /** A regular expression for the model's names, in lower case. */
+  names: string;
+  contextWindow?: number;
+  /** Oldest first, each by service tier. None for a model that also bills for things other than text. */
+  periods: { from: number; tiers: Record<string, Price> }[];
+}
+
+export interface Vendor {
+  id: string;
+  /** A regular expression for the vendor's addresses. */
+  api: string;
+  /** Vendors whose prices apply to models that this one does not list. */
+  resells: string[];
+  /** The JSON of `Listing[]`, so that only the vendor in use is parsed. */
+  listings: string;
+}
+
+const UNPRICEABLE = /^output_(audio|image|video|citation|reasoning)|^requests_|_hours$|_mchars$|_kpages$/;
+
+/** Matches from the start of a name. */
+function pattern(match: MatchLogic): string {
+  const literal = (text: string): string => RegExp.escape(text.toLowerCase());
+  if ("or" in match) return `(?:${match.or.map(pattern).join("|")})`;
+  if ("and" in match) return match.and.map((part) => `(?=${pattern(part)})`).join("");
+  if ("equals" in match) return `${literal(match.equals)}$`;
+  if ("starts_with" in match) return literal(match.starts_with);
+  if ("ends_with" in match) return `.*${literal(match.ends_with)}$`;
+  return `.*?(?:${"contains" in match ? literal(match.contains) : match.regex})`;
+}
+
+function priceOf(prices: ModelPrice): Price {
+  const steps = Object.values(prices).flatMap((price) => (typeof price === "object" ? price.tiers : []));
+  const thresholds = [...new Set([0, ...steps.map(({ start }) => start)])].sort((a, b) => a - b);
+  return thresholds.map((above) => {
+    const at = (key: string): number | undefined => {
+      const price = prices[key];
+      if (typeof price !== "object") return price;
+      return price.tiers.findLast(({ start }) => start <= above)?.price ?? price.base;
+    };
+    const rates = ratesOf({
+      input: at("input_mtok") ?? 0,
+      output: at("output_mtok") ?? 0,
+      cacheRead: at("cache_read_mtok"),
+      cacheWrite: at("cache_write_mtok"),
+      longCacheWrite: at("cache_write_1h_mtok"),
+      audioInput: at("input_audio_mtok"),
+      search: (at("web_searches_kcount") ?? 0) * 1000,
+    });
+    return { above, ...rates };
+  }) as Price;
+}
+
+function startOf({ constraint }: ConditionalPrice): number {
+  return constraint?.type === "start_date" ? Date.parse(constraint.start_date) : 0;
+}
+
+function periodsOf(model: ModelInfo): Listing["periods"] {
+  const history = Array.isArray(model.prices) ? model.prices : [{ prices: model.prices }];
+  if (history.some(({ prices }) => Object.keys(prices).some((key) => UNPRICEABLE.test(key)))) return [];
+  // Where the price depends on the hour, a request can straddle the change: the dearest hour's price applies.
+  const byHour = history.some(({ constraint }) => constraint?.type === "time_of_date");
+  const dearest = history.toSorted((a, b) => priceOf(b.prices)[0].output - priceOf(a.prices)[0].output).slice(0, 1);
+  const standard = byHour ? dearest.map(({ prices }) => ({ prices })) : history;
+  const variants = (model.price_variants ?? []).filter(
+    ({ when }) => when.service_tier && when.service_tier !== "default",
+  );
+  return [...new Set([...standard, ...variants].map(startOf))]
+    .sort((a, b) => a - b)
+    .map((from) => {
+      const base = standard.findLast((entry) => startOf(entry) <= from)?.prices ?? {};
+      const tiers = variants
+        .filter((variant) => startOf(variant) <= from)
+        .reverse()
+        .map(({ when, prices }) => [when.service_tier, priceOf({ ...base, ...prices })]);
+      return { from, tiers: { standard: priceOf(base), ...Object.fromEntries(tiers) } };
+    });
+}
+
+function listingOf(model: ModelInfo): Listing {
+  return { names: `^${pattern(model.match)}`, contextWindow: model.context_window, periods: periodsOf(model) };
+}
+
+// With no updater registered this gives the data that the package ships, and fetches nothing.
+const providers = (await waitForUpdate()) ?? [];
+
+export default providers.map(
+  (provider): Vendor => ({
+    id: provider.id,
+    api: `^(?:${provider.api_pattern})`,
+    resells: provider.fallback_model_providers ?? [],
+    listings: JSON.stringify(provider.models.map(listingOf)),
+  }),
+);

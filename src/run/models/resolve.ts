@@ -1,0 +1,57 @@
+// From a model reference to a profile and an endpoint.
+
+import type { Environment } from "../../process/lookup.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { didYouMean } from "../../support/suggest.ts";
+import { providersOf, unknownProvider } from "../config/providers.ts";
+import { readAddress, readHeaders, readSecret } from "../config/references.ts";
+import type { Configuration, ModelProfile, Provider } from "../config/schema.ts";
+import type { ModelNeeds } from "./adapter.ts";
+import { DRIVERS, type Endpoint } from "./drivers.ts";
+import type { ModelReference } from "./schema.ts";
+
+export function profileOf(config: Configuration, reference: ModelReference): ModelProfile {
+  if (!("ref" in reference)) return reference;
+  const { models = {} } = config;
+  const profile = Object.hasOwn(models, reference.ref) ? models[reference.ref] : undefined;
+  if (profile) return { ...profile, options: { ...profile.options, ...reference.options } };
+  const hint =
+    didYouMean(reference.ref, Object.keys(models)) || `; define it under "models" in agent-runtime.config.yaml`;
+  throw new RuntimeError("invalid_config", `unknown model profile "${reference.ref}"${hint}`);
+}
+
+export function providerOf(config: Configuration, name: string): Provider {
+  const providers = providersOf(config);
+  const provider = providers.get(name);
+  if (!provider) throw new RuntimeError("invalid_config", unknownProvider(name, providers));
+  return provider;
+}
+
+export function endpointOf(config: Configuration, name: string, env: Environment): Endpoint {
+  const provider = providerOf(config, name);
+  const { keyVariable, urlVariable, defaultURL = "" } = DRIVERS[provider.driver];
+  const owner = `the provider "${name}"`;
+  const key = provider.apiKey ?? (keyVariable ? { env: keyVariable } : undefined);
+  const address = provider.baseURL ?? (urlVariable && env[urlVariable] ? { env: urlVariable } : defaultURL);
+  const baseURL = readAddress(address, env, `the address of ${owner}`);
+  // Anthropic's own clients take ANTHROPIC_BASE_URL without the version, and its provider package with it.
+  const unversioned = provider.driver === "anthropic" && !provider.baseURL && !/\/v1\/?$/.test(baseURL);
+  return {
+    ...provider,
+    name,
+    baseURL: unversioned ? `${baseURL.replace(/\/$/, "")}/v1` : baseURL,
+    keyVariable: key?.env,
+    apiKey: key && readSecret(key, env, `the API key of ${owner}`),
+    headers: provider.headers && readHeaders(provider.headers, env, owner),
+  };
+}
+
+export function* lackingCapabilities({ model, capabilities = {} }: ModelProfile, needs: ModelNeeds): Generator<string> {
+  if (needs.tools && capabilities.tools === false) yield `the profile of ${model} says that it cannot call tools`;
+  if (needs.structuredOutput && capabilities.structuredOutput === false) {
+    yield `the profile of ${model} says that it cannot follow an outputSchema`;
+  }
+  if ((needs.maxOutputTokens ?? 0) > (capabilities.maxOutputTokens ?? Infinity)) {
+    yield `maxOutputTokens is ${needs.maxOutputTokens}, but the profile of ${model} allows ${capabilities.maxOutputTokens}`;
+  }
+}
