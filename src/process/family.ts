@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 
 /** A process can end at any moment, and its files with it. */
-function readProc(path: string): string {
+export function readProc(path: string): string {
   try {
     return readFileSync(`/proc/${path}`, "latin1");
   } catch {

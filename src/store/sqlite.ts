@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { codeOf, wrapError } from "../support/errors.ts";
 import { SCHEMA_VERSION } from "./migrations/version.ts";
 import { type SqlValue, type Statement, sql } from "./sql.ts";
-import type { Queries, Store } from "./store.ts";
+import type { Amendment, Queries, Store } from "./store.ts";
 
 const BUSY_TIMEOUT_MS = 30_000;
 
@@ -66,6 +66,14 @@ class SqliteStore implements Store {
 
   batch(statements: Statement[]): Promise<unknown[][]> {
     return this.transaction(async () => statements.map((statement) => this.#execute(statement, "all") as unknown[]));
+  }
+
+  amend<T>(reads: Statement[], decide: (rows: unknown[][]) => Amendment<T>): Promise<T> {
+    return this.transaction(async () => {
+      const { writes, result } = decide(reads.map((statement) => this.#execute(statement, "all") as unknown[]));
+      for (const statement of writes) this.#execute(statement, "run");
+      return result;
+    });
   }
 
   transaction<T>(work: (queries: Queries) => Promise<T>): Promise<T> {

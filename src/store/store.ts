@@ -7,6 +7,12 @@ export interface Queries {
   run(statement: Statement): Promise<number>;
 }
 
+/** What to write, given what was read, and what to tell the caller. */
+export interface Amendment<T> {
+  writes: Statement[];
+  result: T;
+}
+
 /** The database port. Whatever a call has resolved is on disk. */
 export interface Store extends Queries {
   /** An absolute file path, `:memory:` or a URL. */
@@ -17,6 +23,8 @@ export interface Store extends Queries {
   readonly now: Statement;
   /** Commits all the statements or none, in one exchange with the database; resolves to the rows of each. */
   batch(statements: Statement[]): Promise<unknown[][]>;
+  /** One transaction in two exchanges: runs `reads` in order, then commits what `decide` makes of their rows. */
+  amend<T>(reads: Statement[], decide: (rows: unknown[][]) => Amendment<T>): Promise<T>;
   /** Commits unless `work` throws. Inside it, use only `queries`: the store itself may wait for the commit. */
   transaction<T>(work: (queries: Queries) => Promise<T>): Promise<T>;
   close(): Promise<void>;

@@ -3,6 +3,10 @@ export function now(): number {
   return Date.now();
 }
 
+export function isoTime(at: number): string {
+  return new Date(at).toISOString();
+}
+
 /** Starts timing; the result gives the whole milliseconds since, whatever the wall clock does. */
 export function stopwatch(): () => number {
   const start = performance.now();

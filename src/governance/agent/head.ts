@@ -1,0 +1,148 @@
+// An agent's head and the commands that change it. Pure.
+import { isoTime } from "../../support/clock.ts";
+import { digestValue } from "../../support/digest.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { conflict, forbidden } from "../denial.ts";
+import type { Command, Delegation } from "../schema.ts";
+import type { Admission } from "./admission.ts";
+
+export interface AgentKey {
+  tenantId: string;
+  agentId: string;
+}
+
+export interface Configuration {
+  ownerId: string;
+  purpose: string;
+  mode: "instruction" | "purpose";
+  /** The digest of the only definition that the agent may run, if it is pinned to one. */
+  definition: string | null;
+  signalIds: string[];
+  referenceIds: string[];
+  limitIds: string[];
+  delegations: Delegation[];
+}
+
+export interface Head extends AgentKey {
+  governanceId: string;
+  revision: number;
+  authorityEpoch: number;
+  status: "suspended" | "transitioning" | "active";
+  /** Why it was suspended, if the command said. */
+  reason?: string;
+  configuration: Configuration;
+  configurationDigest: string;
+  executionAdmission: Admission | null;
+  pendingTransfer: { transferId: string; targetId: string; expiresAt: string } | null;
+  updatedAt: string;
+}
+
+/** A command, with who gave it and when. */
+export interface Order<Given extends Command = Command> {
+  operationId: string;
+  principal: string;
+  at: number;
+  command: Given;
+}
+
+type Create = Extract<Command, { kind: "create" }>;
+
+export function createHead(key: AgentKey, governanceId: string, { command, principal, at }: Order<Create>): Head {
+  const { ownerId = principal, purpose, mode = "instruction", definition = null } = command;
+  const lists = { signalIds: [], referenceIds: [], limitIds: [], delegations: [] };
+  return {
+    ...key,
+    governanceId,
+    revision: 0,
+    authorityEpoch: 0,
+    status: "suspended",
+    ...configured({ ownerId, purpose, mode, definition, ...lists }),
+    executionAdmission: null,
+    pendingTransfer: null,
+    updatedAt: isoTime(at),
+  };
+}
+
+/** Every command advances the epoch and, unless it says otherwise, suspends the agent and withdraws any offer. */
+export function nextHead(head: Head, order: Order, admit: () => Admission): Head {
+  const { command, principal, at } = order;
+  if (command.kind !== "transfer_accept") authorize(head, principal, command.kind, at);
+  return { ...suspended(head, at), ...changesBy(head, order, admit) };
+}
+
+export function suspended({ reason: _, ...head }: Head, at: number): Head {
+  return {
+    ...head,
+    revision: head.revision + 1,
+    authorityEpoch: head.authorityEpoch + 1,
+    status: "suspended",
+    executionAdmission: null,
+    pendingTransfer: null,
+    updatedAt: isoTime(at),
+  };
+}
+
+/** The owner may do anything; a delegate only what was delegated, until it expires. */
+export function authorize({ agentId, configuration }: Head, principal: string, action: string, at: number): void {
+  const { ownerId, delegations } = configuration;
+  const delegated = ({ subjectId, operation, expiresAt }: Delegation): boolean =>
+    subjectId === principal && operation === action && Date.parse(expiresAt) > at;
+  if (principal === ownerId || delegations.some(delegated)) return;
+  throw forbidden(
+    `${principal} is not the owner of "${agentId}" (${ownerId} is) and has no live delegation for ${action}`,
+  );
+}
+
+function configured(configuration: Configuration): Pick<Head, "configuration" | "configurationDigest"> {
+  return { configuration, configurationDigest: digestValue(["configuration", configuration]) };
+}
+
+function changesBy(head: Head, { command, operationId, principal, at }: Order, admit: () => Admission): Partial<Head> {
+  const set = (changes: Partial<Configuration>): Partial<Head> => configured({ ...head.configuration, ...changes });
+  switch (command.kind) {
+    case "create":
+      throw conflict(`agent "${head.agentId}" already exists`);
+    case "purpose":
+      return set({ purpose: command.purpose });
+    case "mode":
+      return set({ mode: command.mode, definition: command.definition ?? null });
+    case "signals":
+      return set({ signalIds: command.ids });
+    case "references":
+      return set({ referenceIds: command.ids });
+    case "limits":
+      return set({ limitIds: command.ids });
+    case "delegations":
+      for (const { expiresAt } of command.delegations) requireFuture(expiresAt, at);
+      return set({ delegations: command.delegations });
+    case "transfer_start":
+      requireFuture(command.expiresAt, at);
+      return { pendingTransfer: { transferId: operationId, targetId: command.targetId, expiresAt: command.expiresAt } };
+    case "transfer_accept": {
+      const { targetId, expiresAt } = offer(head, command.transferId);
+      if (principal !== targetId) throw forbidden(`only ${targetId} may accept this transfer`);
+      if (Date.parse(expiresAt) <= at) throw forbidden(`the transfer expired at ${expiresAt}`);
+      return set({ ownerId: targetId, delegations: [] });
+    }
+    case "transfer_cancel":
+      offer(head, command.transferId);
+      return {};
+    case "prepare_activation":
+      return { status: "transitioning" };
+    case "activate":
+      if (head.status !== "transitioning")
+        throw conflict(`activate must follow prepare_activation; it is ${head.status}`);
+      return { status: "active", executionAdmission: admit() };
+    case "suspend":
+      return command.reason ? { reason: command.reason } : {};
+  }
+}
+
+function offer({ pendingTransfer }: Head, transferId: string): NonNullable<Head["pendingTransfer"]> {
+  if (pendingTransfer?.transferId === transferId) return pendingTransfer;
+  throw conflict(`no transfer "${transferId}" is on offer; any later command withdraws one`);
+}
+
+function requireFuture(time: string, at: number): void {
+  if (!(Date.parse(time) > at)) throw new RuntimeError("invalid_operation", `expiresAt ${time} is not a future time`);
+}

@@ -1,0 +1,89 @@
+// Ties a piece of work to an agent as it is now. Any later change to the agent ends the tie for good.
+import { type Statement, sql } from "../../store/sql.ts";
+import { canonicalJson } from "../../support/digest.ts";
+import { limitsInForce, profileDigest } from "../agent/admission.ts";
+import { authorize, type Head } from "../agent/head.ts";
+import { keyOf, readSelection, requireAgent } from "../agent/records.ts";
+import { Denial } from "../denial.ts";
+import type { Host } from "../host.ts";
+import { type BudgetLimit, capsOf, type Limit } from "../limits/rules.ts";
+import { fencedOff, goalNotActive, inactive } from "./fences.ts";
+
+/** A Goal as governance needs to know it. */
+export interface Mission {
+  goal: string;
+  /** A `SELECT` that gives a row only while the Goal is active and has checks. */
+  qualifies: Statement;
+}
+
+export interface Work {
+  /** Bound once, for ever: each turn, attempt or retry needs an ID of its own. */
+  taskId: string;
+  /** The digest of what the work is to do. */
+  taskDigest: string;
+  /** The digest of the manifest or preset that it runs, for an agent that is pinned to one. */
+  definition?: string;
+  mission?: Mission;
+}
+
+export interface Binding extends Work {
+  host: Host;
+  head: Head;
+  limits: Limit[];
+  caps: BudgetLimit[];
+  /** Only in purpose mode. */
+  mission?: Mission;
+}
+
+/** Refuses an agent that is unknown or not active, and a `taskId` that is bound in any other way. */
+export async function bind(host: Host, agentId: string, work: Work): Promise<Binding> {
+  const { store } = host;
+  const { head, at } = await requireAgent(store, keyOf(host, agentId));
+  const admission = head.executionAdmission;
+  if (!admission) throw inactive(head);
+  if (profileDigest(host, admission.platformLimits) !== admission.profileDigest) {
+    const message = `agent "${agentId}" was activated for ${admission.adapter}, and this host's profile differs`;
+    throw new Denial("agent_governance_binding_mismatch", message);
+  }
+  const { definition, mode } = head.configuration;
+  if (definition && definition !== work.definition) {
+    const message = `agent "${agentId}" runs only definition ${definition}, not ${work.definition ?? "a bare command"}`;
+    throw new Denial("definition_mismatch", message);
+  }
+  const mission = mode === "purpose" ? work.mission : undefined;
+  if (mode === "purpose") {
+    if (!mission || !(await store.get(mission.qualifies))) throw goalNotActive(agentId);
+    authorize(head, host.principal.id, "missions", at);
+  }
+  const limits = limitsInForce(host, admission, await readSelection(store, head));
+  const binding = { ...work, host, head, limits, caps: capsOf(limits), mission };
+  await record(binding);
+  return binding;
+}
+
+async function record({ host: { store }, head, taskId, taskDigest, mission }: Binding): Promise<void> {
+  const { tenantId, agentId, governanceId, authorityEpoch: epoch, configurationDigest, executionAdmission } = head;
+  const binding = canonicalJson({
+    ...{ agentId, governanceId, epoch, configurationDigest, taskDigest },
+    profileDigest: executionAdmission?.profileDigest,
+    goal: mission?.goal,
+  });
+  const [, [stored] = []] = (await store.batch([
+    sql`INSERT INTO task_bindings (tenant, task_id, binding) VALUES (${tenantId}, ${taskId}, ${binding})
+      ON CONFLICT DO NOTHING`,
+    sql`SELECT binding FROM task_bindings WHERE tenant = ${tenantId} AND task_id = ${taskId}`,
+  ])) as { binding: string }[][];
+  if (stored?.binding === binding) return;
+  const message = `task "${taskId}" is bound to another agent, epoch or content; give the work a new identity`;
+  throw new Denial("task_binding_conflict", message);
+}
+
+export function hasBudget({ caps }: Binding, budgetId: string): boolean {
+  return caps.some((cap) => cap.budgetId === budgetId);
+}
+
+/** Throws unless the agent is exactly as it was bound. */
+export async function requireCurrent({ host: { store }, head: bound }: Binding): Promise<void> {
+  const { head } = await requireAgent(store, bound);
+  if (head.revision !== bound.revision) throw fencedOff(head, bound.authorityEpoch);
+}

@@ -1,0 +1,23 @@
+// The denials that say that work has lost its authority.
+import type { Head } from "../agent/head.ts";
+import { Denial } from "../denial.ts";
+
+export function inactive({ agentId, status, reason }: Head): Denial {
+  const why = reason ? `: ${reason}` : "";
+  const message = `agent "${agentId}" is ${status}${why}. To let it work: agent-runtime governance activate ${agentId}`;
+  return new Denial("suspended", message, "suspended");
+}
+
+export const STALE = "governance_fence_stale";
+
+/** Why work that was bound at `epoch` may not go on under `head`. */
+export function fencedOff(head: Head, epoch: number): Denial {
+  if (head.status !== "active") return inactive(head);
+  const change = `agent "${head.agentId}" was changed after this work began (epoch ${epoch}, now ${head.authorityEpoch})`;
+  return new Denial(STALE, `${change}; start it again`, "suspended");
+}
+
+export function goalNotActive(agentId: string): Denial {
+  const message = `agent "${agentId}" is in purpose mode, which admits only work for an active Goal that has checks`;
+  return new Denial("purpose_work_stale", message);
+}

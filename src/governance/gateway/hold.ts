@@ -1,0 +1,35 @@
+import type { Store } from "../../store/store.ts";
+import type { AgentKey } from "../agent/head.ts";
+import type { Receipt } from "../ledger/effect.ts";
+import { settleEffect, type Verdict } from "../ledger/settlement.ts";
+import type { Amounts } from "../limits/amounts.ts";
+
+/** An admitted effect: dispatch it once, then say what became of it. */
+export class Hold {
+  constructor(
+    private readonly store: Store,
+    private readonly key: AgentKey,
+    readonly effectId: string,
+    /** What was reserved, on each budget that the agent has. */
+    readonly charges: Amounts,
+  ) {}
+
+  /** It happened. A budget missing from `cost` is charged its quote; a cost above the quote suspends the agent. */
+  settle(cost?: Amounts, proof?: string): Promise<Receipt> {
+    return this.#record({ state: "succeeded", cost, proof });
+  }
+
+  /** It may have happened, so the hold stays until the owner reconciles it. `cost` is whatever part is known. */
+  indeterminate(reason: string, cost?: Amounts): Promise<Receipt> {
+    return this.#record({ state: "indeterminate", reason, cost });
+  }
+
+  /** It did not happen and never can, so it costs nothing. */
+  notApplied(proof: string): Promise<Receipt> {
+    return this.#record({ state: "not_applied", proof });
+  }
+
+  #record(verdict: Verdict): Promise<Receipt> {
+    return settleEffect(this.store, this.key, this.effectId, () => verdict);
+  }
+}

@@ -1,0 +1,172 @@
+// The admission point: one transaction under the agent's lock checks the fences and budgets and writes the receipt.
+import { thisProcess } from "../../process/identity.ts";
+import type { Statement } from "../../store/sql.ts";
+import type { Amendment } from "../../store/store.ts";
+import { sleep, stopwatch } from "../../support/clock.ts";
+import { digestValue } from "../../support/digest.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { type Agent, belongsTo, lockAgent, parseAgent, selectAgents } from "../agent/records.ts";
+import { conflict, Denial } from "../denial.ts";
+import { identifier } from "../identifier.ts";
+import { type Effect, type Held, type Receipt, receiptOf } from "../ledger/effect.ts";
+import * as records from "../ledger/records.ts";
+import { withAdmission } from "../ledger/totals.ts";
+import type { Amounts } from "../limits/amounts.ts";
+import type { Cap } from "../schema.ts";
+import type { Binding } from "./binding.ts";
+import { budgetDenial, capsPassedBy, holdsOn, quoteFor, roomUnder, sumOf } from "./budgets.ts";
+import { fencedOff, goalNotActive } from "./fences.ts";
+import { type Action, Grant } from "./grant.ts";
+import { Hold } from "./hold.ts";
+
+const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+/** Beyond an effect's own timeout, for its holder to wind it down and settle. */
+export const SETTLING_MS = 10_000;
+const WAIT_STEP_MS = 20;
+
+/**
+ * Sizes a request to the budgets, under the lock; it must be pure, and may be called again. `remaining` is what they
+ * afford now, and `eventually` the most that they could once the effects in flight have settled.
+ */
+export type Fit = (remaining: Amounts, eventually: Amounts) => Amounts;
+
+export interface Reservation {
+  /** Dispatched at most once. Trying again is a new effect with the same `idempotencyKey`. */
+  effectId: string;
+  idempotencyKey?: string;
+  /** The worst case. A budget that the agent lacks is ignored, and one that is left out is charged 0. */
+  charges: Amounts | Fit;
+  /** How long the effect may take. After that its hold counts as stuck. */
+  timeoutMs?: number;
+  /** How long to wait for effects in flight to make room. Stuck holds are never waited for. */
+  waitMs?: number;
+  /** A `SELECT` run under the lock. Unless it gives a row, the reservation is refused as `fenced`. */
+  fence?: Statement;
+  /** If this process is killed, so is the effect: the next Task settles it, with no need for the owner. */
+  diesWithHolder?: boolean;
+  signal?: AbortSignal;
+}
+
+/** The very same effect has already succeeded, so it must not be dispatched again. */
+export class AlreadyApplied extends RuntimeError {
+  constructor(readonly receipt: Receipt) {
+    super("already_applied", `effect "${receipt.effectId}" has already succeeded`);
+  }
+}
+
+/** Grants an action and reserves for it. Anything but a `Hold` means that it must not be dispatched. */
+export async function reserve(binding: Binding, request: Action & Reservation): Promise<Hold> {
+  return redeem(await Grant.issue(binding, request, request.signal), request);
+}
+
+export async function redeem(grant: Grant, reservation: Reservation): Promise<Hold> {
+  const { effectId, waitMs = 0, signal } = reservation;
+  identifier("an effect's ID", effectId);
+  grant.use();
+  const elapsedMs = stopwatch();
+  // Most effects fit, so the holds are read only once one has not.
+  for (let withHolds = false; ; withHolds = true) {
+    signal?.throwIfAborted();
+    const hold = await attempt(grant, reservation, { withHolds, patient: elapsedMs() < waitMs });
+    if (hold) return hold;
+    if (withHolds) await sleep(WAIT_STEP_MS, signal);
+  }
+}
+
+function attempt(
+  grant: Grant,
+  reservation: Reservation,
+  { withHolds, patient }: { withHolds: boolean; patient: boolean },
+): Promise<Hold | undefined> {
+  const { host, head, mission } = grant.binding;
+  const { store } = host;
+  const { effectId, fence } = reservation;
+  const reads = [lockAgent(store, head), selectAgents(store, belongsTo(head)), records.selectEffect(head, effectId)];
+  const optional = [fence, mission?.qualifies, withHolds ? records.selectHolds(belongsTo(head)) : undefined];
+  reads.push(...optional.filter((read) => read !== undefined));
+
+  return store.amend(reads, ([, agentRows, earlier, ...others]) => {
+    const [fenceRows, missionRows, holdRows] = optional.map((read) => read && others.shift());
+    const agent = parseAgent(agentRows?.[0]);
+    const receipt = (row: unknown): Receipt => receiptOf(records.parseEffect(row), records.vantageOf(store, agent.at));
+    if (fenceRows?.length === 0) throw new Denial("fenced", `effect "${effectId}" belongs to work that was taken over`);
+    if (agent.head.revision !== head.revision) throw fencedOff(agent.head, head.authorityEpoch);
+    if (missionRows?.length === 0) throw goalNotActive(head.agentId);
+    if (earlier?.[0]) throw repeated(head.agentId, receipt(earlier[0]), requestDigest(grant, reservation));
+    grant.requireUnexpired();
+    const quote = affordableQuote(grant.binding, reservation, agent, { holds: holdRows?.map(receipt), patient });
+    return quote ? admission(grant, reservation, agent, quote) : { writes: [], result: undefined };
+  });
+}
+
+/** Gives nothing if it is worth looking again. */
+function affordableQuote(
+  { caps }: Binding,
+  { charges }: Reservation,
+  agent: Agent,
+  { holds, patient }: { holds?: Receipt[]; patient: boolean },
+): Amounts | undefined {
+  const inFlight = holds?.filter(({ state }) => state === "admitted");
+  const mayBeFreed = (cap: Cap): number =>
+    !patient ? 0 : inFlight ? sumOf(cap.budgetId, holdsOn(cap, agent.at, inFlight)) : Infinity;
+  const eventually = (): Amounts => roomUnder(caps, agent, mayBeFreed);
+  const asked = typeof charges === "function" ? charges(roomUnder(caps, agent), eventually()) : charges;
+  const quote = quoteFor(caps, agent, asked);
+  const passed = capsPassedBy(quote, caps, agent);
+  if (passed.length === 0) return quote;
+  if (!holds || capsPassedBy(quote, passed, agent, mayBeFreed).length === 0) return undefined;
+  throw budgetDenial(passed, quote, agent, holds);
+}
+
+function admission(grant: Grant, reservation: Reservation, agent: Agent, quote: Amounts): Amendment<Hold> {
+  const { host, head, caps, taskId, mission } = grant.binding;
+  const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder } = reservation;
+  const totals = withAdmission(agent.totals, caps, agent.at, quote);
+  const effect: Effect<Held> = {
+    sequence: totals.sequence,
+    admitted: {
+      effectId,
+      requestDigest: requestDigest(grant, reservation),
+      ...grant.target,
+      quote,
+      idempotencyKey,
+      taskId,
+      goal: mission?.goal,
+      epoch: head.authorityEpoch,
+      grantId: grant.id,
+      evidence: grant.evidence.length > 0 ? grant.evidence.map(({ validUntil: _, ...cited }) => cited) : undefined,
+      admittedAt: agent.at,
+    },
+    standing: {
+      state: "admitted",
+      charges: quote,
+      holder: thisProcess(),
+      deadline: agent.at + Math.ceil(timeoutMs) + SETTLING_MS,
+      diesWithHolder,
+    },
+  };
+  return {
+    writes: [...records.insertEffect(head, effect), records.writeTotals(head, totals)],
+    result: new Hold(host.store, head, effectId, quote),
+  };
+}
+
+/** The same on every attempt at one effect: it leaves out the binding, and charges that are fitted to the moment. */
+function requestDigest({ binding, digest }: Grant, { effectId, idempotencyKey, charges }: Reservation): string {
+  const declared = typeof charges === "function" ? null : charges;
+  return digestValue(["request", binding.head.governanceId, effectId, idempotencyKey, digest, declared]);
+}
+
+function repeated(agentId: string, earlier: Receipt, digest: string): RuntimeError {
+  const { effectId, requestDigest, state, reason } = earlier;
+  const effect = `effect "${effectId}"`;
+  if (requestDigest !== digest) return conflict(`${effect} was admitted with other content; use a new ID`);
+  if (state === "succeeded") return new AlreadyApplied(earlier);
+  if (state === "not_applied") return conflict(`${effect} was not applied, and is final; try again under a new ID`);
+  const remedy = `agent-runtime governance reconcile ${agentId} --effect-id ${effectId} --request-digest ${requestDigest} --outcome succeeded|not_applied --proof REF`;
+  const message =
+    state === "admitted"
+      ? `${effect} is still in flight`
+      : `${effect} may or may not have happened: ${reason}. Find out which, then: ${remedy}`;
+  return new Denial("effect_requires_reconciliation", message, "unknown_effect");
+}

@@ -1,0 +1,63 @@
+// The SQL for effects.
+import { type Statement, sql } from "../../store/sql.ts";
+import type { Store } from "../../store/store.ts";
+import type { AgentKey } from "../agent/head.ts";
+import { belongsTo } from "../agent/records.ts";
+import { type Effect, type Held, isHeld, type Vantage } from "./effect.ts";
+import type { Totals } from "./totals.ts";
+
+export function vantageOf({ location }: Store, at: number): Vantage {
+  return { at, oneMachine: !location.includes("://") };
+}
+
+export function selectEffects(key: AgentKey, which: Statement): Statement {
+  return sql`SELECT sequence, admission, COALESCE(outcome, hold) AS standing FROM effects
+    LEFT JOIN effect_holds USING (tenant, agent, sequence) LEFT JOIN effect_outcomes USING (tenant, agent, sequence)
+    WHERE ${belongsTo(key)} AND ${which}`;
+}
+
+export function selectEffect(key: AgentKey, effectId: string): Statement {
+  return selectEffects(key, sql`effect_id = ${effectId}`);
+}
+
+/** Starts from the holds, so its cost does not grow with the receipts. */
+export function selectHolds(where: Statement): Statement {
+  return sql`SELECT tenant AS "tenantId", agent AS "agentId", sequence, hold AS standing,
+      (SELECT admission FROM effects e WHERE e.tenant = h.tenant AND e.agent = h.agent AND e.sequence = h.sequence)
+        AS admission
+    FROM effect_holds h WHERE ${where} ORDER BY tenant, agent, sequence`;
+}
+
+export function parseEffect(row: unknown): Effect {
+  const { sequence, admission, standing } = row as { sequence: number; admission: string; standing: string };
+  return { sequence, admitted: JSON.parse(admission), standing: JSON.parse(standing) };
+}
+
+export function parseHold(row: unknown): Effect<Held> & AgentKey {
+  const { tenantId, agentId } = row as AgentKey;
+  return { tenantId, agentId, ...(parseEffect(row) as Effect<Held>) };
+}
+
+export function writeTotals(key: AgentKey, totals: Totals): Statement {
+  return sql`UPDATE agents SET totals = ${JSON.stringify(totals)} WHERE ${belongsTo(key)}`;
+}
+
+export function insertEffect({ tenantId, agentId }: AgentKey, effect: Effect<Held>): Statement[] {
+  const { sequence, admitted, standing } = effect;
+  return [
+    sql`INSERT INTO effects (tenant, agent, sequence, effect_id, admission)
+      VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.effectId}, ${JSON.stringify(admitted)})`,
+    sql`INSERT INTO effect_holds (tenant, agent, sequence, goal, hold)
+      VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.goal ?? null}, ${JSON.stringify(standing)})`,
+  ];
+}
+
+export function writeStanding(key: AgentKey, { sequence, standing }: Effect): Statement[] {
+  const row = sql`${belongsTo(key)} AND sequence = ${sequence}`;
+  if (isHeld(standing)) return [sql`UPDATE effect_holds SET hold = ${JSON.stringify(standing)} WHERE ${row}`];
+  return [
+    sql`DELETE FROM effect_holds WHERE ${row}`,
+    sql`INSERT INTO effect_outcomes (tenant, agent, sequence, state, outcome)
+      VALUES (${key.tenantId}, ${key.agentId}, ${sequence}, ${standing.state}, ${JSON.stringify(standing)})`,
+  ];
+}

@@ -1,0 +1,58 @@
+import { lstatSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Environment } from "../../process/lookup.ts";
+import { type Problem, readDocument, validate } from "../../support/document.ts";
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import type { PlatformLimits, Rule } from "../schema.ts";
+import { parseCap } from "./amounts.ts";
+import type { Platform } from "./platform.ts";
+import platformValidator from "./platform.validator.ts";
+import type { Assessor } from "./semantic.ts";
+
+const code = "invalid_limits";
+
+/** A file that cannot be read is an error, never an absence of limits. */
+export async function readPlatformFile(path: string, env: Environment): Promise<Platform> {
+  const file = exists(path) ? await readLimits(path) : {};
+  const assessors = Object.entries(file.assessors ?? {}).map(([id, command]): [string, Assessor] => [
+    id,
+    async (question, signal) =>
+      (await import("./assessor-command.ts")).askCommand(command, question, { cwd: dirname(path), env, signal }),
+  ]);
+  return { rules: rulesOf(file), assessors: new Map(assessors) };
+}
+
+function exists(path: string): boolean {
+  if (lstatSync(path, { throwIfNoEntry: false })) return true;
+  const misnamed = path.replace(/yaml$/, "yml");
+  if (lstatSync(misnamed, { throwIfNoEntry: false })) throw new RuntimeError(code, `rename ${misnamed} to limits.yaml`);
+  return false;
+}
+
+async function readLimits(path: string): Promise<PlatformLimits> {
+  const document = await readDocument(path, { code, maxBytes: 2 ** 20 });
+  return validate({ ...document, value: document.value ?? {} }, platformValidator, capProblems);
+}
+
+function capProblems({ budgets = {} }: PlatformLimits): Problem[] {
+  return Object.entries(budgets).flatMap(([budgetId, cap]) => {
+    try {
+      parseCap(budgetId, String(cap));
+      return [];
+    } catch (error) {
+      return [{ path: ["budgets", budgetId], message: messageOf(error) }];
+    }
+  });
+}
+
+function rulesOf(file: PlatformLimits): Rule[] {
+  const { budgets = {}, semantic = [] } = file;
+  return [
+    ...(["tools", "operations", "destinations"] as const).flatMap((kind) => {
+      const allowed = file[kind];
+      return allowed ? [{ kind, allowed }] : [];
+    }),
+    ...Object.entries(budgets).map(([budgetId, cap]) => parseCap(budgetId, String(cap))),
+    ...semantic.map((fields): Rule => ({ kind: "semantic", ...fields })),
+  ];
+}

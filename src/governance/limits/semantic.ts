@@ -1,0 +1,73 @@
+// Limits that take judgement. Anything short of a clear, current "allow" for this very action denies it.
+import { now } from "../../support/clock.ts";
+import { messageOf } from "../../support/errors.ts";
+import { Denial } from "../denial.ts";
+import type { SemanticRule } from "../schema.ts";
+import type { Limit, Target } from "./rules.ts";
+
+export interface Question {
+  assessorId: string;
+  policyRef: string;
+  agentId: string;
+  purpose: string;
+  configurationDigest: string;
+  /** Covers the action and the binding, so an answer is of no use under another epoch. */
+  actionDigest: string;
+  action: Target & { input?: unknown };
+}
+
+/** Resolves to `{decision, assessorId, configurationDigest, actionDigest, assessedAt, evidenceRef, reason?}`. */
+export type Assessor = (question: Question, signal?: AbortSignal) => Promise<unknown>;
+
+export interface Evidence {
+  assessorId: string;
+  policyRef: string;
+  evidenceRef: string;
+  validUntil: number;
+}
+
+const MAX_QUOTED = 512;
+
+export async function assess(
+  limit: Limit & SemanticRule,
+  assessor: Assessor | undefined,
+  subject: Omit<Question, "assessorId" | "policyRef">,
+  signal?: AbortSignal,
+): Promise<Evidence> {
+  const { assessorId, policyRef, maximumAgeMs } = limit;
+  const question = { assessorId, policyRef, ...subject };
+  const denied = `denied by the ${limit.source}'s semantic limit ${policyRef}: assessor "${assessorId}"`;
+  if (!assessor) throw new Denial("semantic_guard_unavailable", `${denied} is not configured`);
+  let answer: Record<string, unknown>;
+  try {
+    answer = Object(await assessor(question, signal));
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw new Denial("semantic_guard_unavailable", `${denied} failed: ${messageOf(error)}`);
+  }
+  const assessedAt = Date.parse(String(answer.assessedAt));
+  const flaw = flawIn(answer, question, now() - assessedAt, maximumAgeMs);
+  if (flaw) throw new Denial("semantic_limit", `${denied} ${flaw}`);
+  return { assessorId, policyRef, evidenceRef: String(answer.evidenceRef), validUntil: assessedAt + maximumAgeMs };
+}
+
+function flawIn(
+  answer: Record<string, unknown>,
+  question: Question,
+  ageMs: number,
+  maximumAgeMs: number,
+): string | undefined {
+  const { decision, reason, evidenceRef } = answer;
+  if (decision !== "allow") {
+    const said = `answered ${JSON.stringify(decision) ?? "with no decision"}${reason ? `: ${reason}` : ""}`;
+    return said.slice(0, MAX_QUOTED);
+  }
+  const echoed = ["assessorId", "configurationDigest", "actionDigest"] as const;
+  const mismatch = echoed.find((field) => answer[field] !== question[field]);
+  if (mismatch) return `did not repeat the question's ${mismatch}`;
+  if (Number.isNaN(ageMs)) return "gave no assessedAt time";
+  if (ageMs < 0) return "dated its answer in the future";
+  if (ageMs > maximumAgeMs) return `gave an answer ${ageMs} ms old, over the ${maximumAgeMs} ms allowed`;
+  const cited = typeof evidenceRef === "string" && evidenceRef.trim() && evidenceRef.length <= MAX_QUOTED;
+  return cited ? undefined : `gave no evidenceRef of at most ${MAX_QUOTED} characters`;
+}

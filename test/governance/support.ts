@@ -1,0 +1,38 @@
+import { initAgent } from "../../src/governance/agent/manage.ts";
+import { bind } from "../../src/governance/gateway/binding.ts";
+import { reserve } from "../../src/governance/gateway/reserve.ts";
+import { localHost } from "../../src/governance/host.ts";
+import { parseCap } from "../../src/governance/limits/amounts.ts";
+import { openStore } from "../../src/store/open.ts";
+
+export const caps = (budgets) => Object.entries(budgets).map(([id, cap]) => parseCap(id, String(cap)));
+
+export const newWork = (more = {}) => ({ taskId: crypto.randomUUID(), taskDigest: "sha256:work", ...more });
+
+/** A host with no platform limits, whatever this machine has. */
+export async function newHost(location = ":memory:", changes = {}) {
+  return { ...(await localHost(await openStore(location), undefined, {})), ...changes };
+}
+
+export const actingAs = (host, id) => ({ ...host, principal: { ...host.principal, id } });
+
+/** An active agent "coder" with these budgets, written as for `--budget`, and a binding to it. */
+export async function activeAgent(budgets = {}, { rules = [], location = ":memory:", ...changes } = {}) {
+  const host = await newHost(location, changes);
+  await initAgent(host, "coder", { rules: [...caps(budgets), ...rules] });
+  return { host, binding: await bind(host, "coder", newWork()) };
+}
+
+export function spend(binding, charges, more = {}) {
+  return reserve(binding, { tool: "exec", operation: "run", effectId: crypto.randomUUID(), charges, ...more });
+}
+
+/** The error that a promise rejects with. */
+export async function failure(promise) {
+  const outcome = await promise.then(
+    (value) => ({ value }),
+    (error) => ({ error }),
+  );
+  if (!("error" in outcome)) throw new Error("it succeeded");
+  return outcome.error;
+}
