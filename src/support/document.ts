@@ -9,6 +9,8 @@ export interface Problem {
   path: Path;
   message: string;
   line?: number;
+  /** An unknown key or a wrong type, as against a value that is not allowed. */
+  malformed?: boolean;
 }
 
 /** Where a value came from, for messages. Without `text`, problems carry no line. */

@@ -8,7 +8,7 @@ export function goJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(/[\u2028\u2029]/g, escapeCharacter);
 }
 
-/** As `goJson`, with `<`, `>` and `&` escaped too. */
-export function htmlSafeGoJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(/[<>&\u2028\u2029]/g, escapeCharacter);
+/** Escapes `<`, `>` and `&` in JSON text. */
+export function escapeHtml(json: string): string {
+  return json.replace(/[<>&]/g, escapeCharacter);
 }

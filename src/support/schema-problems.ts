@@ -17,7 +17,8 @@ Settings.Set({ maxErrors: 2000 });
 export function schemaProblems(schema: TSchema, value: unknown): Problem[] {
   const problems = narrowUnions(Errors(schema, value)[1]).flatMap((finding) => {
     const node = (Pointer.Get(schema, finding.schemaPath.slice(1)) ?? {}) as SchemaNode;
-    return explain(finding, node, pathOf(finding.instancePath));
+    const malformed = finding.keyword === "type" || finding.keyword === "additionalProperties";
+    return explain(finding, node, pathOf(finding.instancePath)).map((problem) => ({ ...problem, malformed }));
   });
   return [...new Map(problems.map((problem) => [`${problem.path} ${problem.message}`, problem])).values()];
 }

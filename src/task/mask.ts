@@ -1,6 +1,13 @@
+import { BASE_ENV_NAMES } from "../process/lookup.ts";
+
 const MASK = "[masked]";
 /** A shorter value, such as `1`, hides nothing and would blot out much of the output. */
 const SHORTEST_SECRET = 4;
+
+/** Hides what a child was given beyond the base environment. */
+export function maskOf(env: Record<string, string>): Mask {
+  return new Mask(Object.entries(env).flatMap(([name, value]) => (BASE_ENV_NAMES.includes(name) ? [] : [value])));
+}
 
 /** Hides secret values in text, or in a stream even where one is split between chunks. */
 export class Mask {

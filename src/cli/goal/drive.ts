@@ -1,0 +1,88 @@
+import { type Agent, commandAgent, manifestAgent } from "../../goal/drive/agent.ts";
+import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS, driveGoal } from "../../goal/drive/drive.ts";
+import { adoptOrphans } from "../../process/orphans.ts";
+import { openStore } from "../../store/open.ts";
+import { usageError } from "../../support/errors.ts";
+import { ENV_NAME_PATTERN, ENV_NAME_RULE } from "../../task/limits.ts";
+import { readTaskManifest } from "../../task/manifest.ts";
+import { type Args, defineCommand, EXIT, type Flags } from "../command.ts";
+import { personWatches, show } from "../output.ts";
+import { interruption } from "../signals.ts";
+import { positiveInteger, timeout } from "../values.ts";
+import { goalFlags } from "./flags.ts";
+import { logProgress } from "./progress.ts";
+
+const agentFlags = {
+  manifest: {
+    type: "string",
+    valueHint: "file",
+    description: "A Task manifest to run as the agent, in place of a command",
+  },
+  env: { type: "string", multiple: true, valueHint: "name", description: "A variable to pass to the agent" },
+  "turn-timeout": {
+    type: "string",
+    valueHint: "duration",
+    description: "How long a turn may take, if not the manifest's timeout or 30m",
+  },
+} as const satisfies Flags;
+
+async function agentOf({
+  rest: command,
+  manifest,
+  env,
+  "turn-timeout": limit,
+}: Args<typeof agentFlags>): Promise<Agent> {
+  if (command.length > 0 === (manifest !== undefined))
+    throw usageError("name the agent with either -- COMMAND or --manifest");
+  if (!env.every((name) => new RegExp(ENV_NAME_PATTERN).test(name))) throw usageError(`--env ${ENV_NAME_RULE}`);
+  const options = { env, timeoutMs: limit === undefined ? undefined : timeout("turn-timeout", limit) };
+  return manifest === undefined
+    ? commandAgent(command, options)
+    : manifestAgent(await readTaskManifest(manifest), options);
+}
+
+export default defineCommand({
+  description: "Run an agent, turn after turn, until the goal is proven or there is a reason to pause",
+  example: "goal drive --max-turns 10 --env ANTHROPIC_API_KEY -- claude -p --permission-mode acceptEdits",
+  args: {
+    "max-turns": {
+      type: "string",
+      default: `${DEFAULT_MAX_TURNS}`,
+      valueHint: "n",
+      description: "Turns over the goal's whole life",
+    },
+    "max-stalls": {
+      type: "string",
+      default: `${DEFAULT_MAX_STALLS}`,
+      valueHint: "n",
+      description: "Turns in a row that may change nothing",
+    },
+    ...agentFlags,
+    "accept-changes": {
+      type: "boolean",
+      description: "Accept checks and pins that have changed since the first drive",
+    },
+    "trust-claims": { type: "boolean", description: "Drive a goal that has no check" },
+    ...goalFlags,
+  },
+  rest: "COMMAND…",
+  async run(args) {
+    const maxTurns = positiveInteger("max-turns", args["max-turns"]);
+    const maxStalls = positiveInteger("max-stalls", args["max-stalls"]);
+    const agent = await agentOf(args);
+    const live = personWatches() ? new (await import("./live.ts")).LiveDrive(maxTurns) : undefined;
+    adoptOrphans();
+    const result = await driveGoal(await openStore(args.store), {
+      journal: args.journal,
+      agent,
+      maxTurns,
+      maxStalls,
+      acceptChanges: args["accept-changes"],
+      trustClaims: args["trust-claims"],
+      signal: interruption(),
+      onEvent: live ? (event) => live.take(event) : logProgress,
+    }).finally(() => live?.close());
+    await show(result, async () => (await import("./view.ts")).driveView(result));
+    return result.status === "completed" ? EXIT.ok : EXIT.paused;
+  },
+});

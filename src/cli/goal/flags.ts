@@ -1,0 +1,72 @@
+import type { EvidenceInput } from "../../goal/journal/evidence.ts";
+import type { Revision } from "../../goal/mutate.ts";
+import { usageError } from "../../support/errors.ts";
+import { type Args, type Flags, storeFlag } from "../command.ts";
+
+export const goalFlags = {
+  journal: {
+    type: "string",
+    default: process.env.AGENT_RUNTIME_JOURNAL || ".agent-runtime/goal.json",
+    valueHint: "file",
+    description: "The goal's journal",
+  },
+  ...storeFlag,
+} as const satisfies Flags;
+
+export const mutationFlags = {
+  ...goalFlags,
+  revision: { type: "string", required: true, valueHint: "n|latest", description: "The revision that you expect" },
+} as const satisfies Flags;
+
+export const evidenceFlags = {
+  "evidence-type": {
+    type: "string",
+    multiple: true,
+    valueHint: "type",
+    description: "command, file, link, commit, test or issue",
+  },
+  "evidence-ref": { type: "string", multiple: true, valueHint: "text", description: "What the evidence is" },
+  "evidence-result": { type: "string", multiple: true, valueHint: "text", description: "What it showed" },
+} as const satisfies Flags;
+
+export const checkFlags = {
+  "check-env": {
+    type: "string",
+    multiple: true,
+    valueHint: "name",
+    description: "A variable to pass to the goal's checks",
+  },
+  "check-timeout": { type: "string", valueHint: "duration", description: "How long a check may take, if not 10m" },
+} as const satisfies Flags;
+
+export const protectFlag = {
+  protect: {
+    type: "string",
+    multiple: true,
+    valueHint: "glob",
+    description: "Files whose change or removal fails every check",
+  },
+} as const satisfies Flags;
+
+/** As in Go, `0x` starts a hexadecimal number and `0` an octal one. */
+export function revisionOf(text: string): Revision {
+  if (text === "latest") return text;
+  const revision = /^(0x[\da-f]+|0[0-7]+|[1-9]\d*)$/i.test(text) ? Number(text.replace(/^0(?=\d)/, "0o")) : 0;
+  if (revision > 0) return revision;
+  throw usageError(`--revision must be a whole number above 0, or "latest", not "${text}"`);
+}
+
+/** Records given as three repeated flags, matched by position. */
+export function zipRecords(prefix: string, types: string[], references: string[], results: string[]): EvidenceInput[] {
+  if (references.length !== types.length || results.length !== types.length) {
+    const counts = `${types.length}, ${references.length} and ${results.length}`;
+    throw usageError(
+      `--${prefix}-type, --${prefix}-ref and --${prefix}-result must be given equally often, not ${counts} times`,
+    );
+  }
+  return types.map((type, index) => ({ type, reference: references[index] ?? "", result: results[index] ?? "" }));
+}
+
+export function evidenceOf(args: Args<typeof evidenceFlags>): EvidenceInput[] {
+  return zipRecords("evidence", args["evidence-type"], args["evidence-ref"], args["evidence-result"]);
+}

@@ -1,0 +1,58 @@
+import type { DriveEvent } from "../../goal/drive/driver.ts";
+import type { Goal } from "../../goal/journal/schema.ts";
+import type { Verdict } from "../../goal/proof/verdicts.ts";
+import { stopwatch } from "../../support/clock.ts";
+import { formatDuration } from "../../support/duration.ts";
+import { LiveBlock } from "../live.ts";
+import { bold, dim, oneLine } from "../style.ts";
+import { turnSummary } from "./history-view.ts";
+import { checklistView, phasesView } from "./view.ts";
+
+const LATEST_LINES = 8;
+const MOST_ITEMS = 8;
+
+/** What a person sees of a drive: a record of each turn, and below it how things stand now. */
+export class LiveDrive {
+  readonly #block = new LiveBlock(() => this.#draw());
+  readonly #elapsedMs = stopwatch();
+  #state: { goal: Goal; items: Verdict[]; turn: number } | undefined;
+  #activity = "";
+  #lines: string[] = [];
+
+  constructor(private readonly maxTurns: number) {}
+
+  take(event: DriveEvent): void {
+    switch (event.type) {
+      case "turn_started":
+        [this.#state, this.#activity, this.#lines] = [event, "agent at work", []];
+        break;
+      case "output":
+        if (event.line.trim()) this.#lines = [...this.#lines.slice(1 - LATEST_LINES), event.line];
+        break;
+      case "check_started":
+        this.#activity = `checking ${event.item}`;
+        break;
+      case "turn_settled":
+        this.#block.keep(turnSummary(event.turn));
+    }
+  }
+
+  close(): Promise<unknown> {
+    return this.#block.close();
+  }
+
+  #draw(): string[] {
+    if (!this.#state) return [this.#activity];
+    const { goal, items, turn } = this.#state;
+    const elapsed = formatDuration(Math.max(1, Math.floor(this.#elapsedMs() / 1000)) * 1000);
+    return [
+      "",
+      `${bold(goal.id)}  turn ${turn} of ${this.maxTurns}  ${elapsed}  ${dim(this.#activity)}`,
+      phasesView(goal),
+      ...checklistView(items.slice(0, MOST_ITEMS)).split("\n"),
+      ...(items.length > MOST_ITEMS ? [dim(`  and ${items.length - MOST_ITEMS} more`)] : []),
+      "",
+      ...this.#lines.map((line) => dim(`  │ ${oneLine(line, 200)}`)),
+    ];
+  }
+}

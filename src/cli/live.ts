@@ -1,0 +1,47 @@
+import { printError } from "./output.ts";
+
+const FRAME_MS = 100;
+
+/** A block at the foot of the terminal that is redrawn in place, below lines that stay. */
+export class LiveBlock {
+  readonly #timer = setInterval(() => this.#redraw(), FRAME_MS);
+  #shown = "";
+  #drawing = false;
+
+  /** Lines that do not fit the terminal are cut. */
+  constructor(private readonly draw: () => string[]) {}
+
+  /** Prints text that stays, above the block. */
+  keep(text: string): void {
+    printError(`${this.#erase()}${text}\n`);
+  }
+
+  close(): Promise<unknown> {
+    clearInterval(this.#timer);
+    return printError(this.#erase());
+  }
+
+  #erase(): string {
+    const rows = this.#shown.split("\n").length - 1;
+    this.#shown = "";
+    return rows > 0 ? `\r\x1b[${rows}A\x1b[J` : "";
+  }
+
+  async #redraw(): Promise<void> {
+    // A terminal that is paused must not make frames pile up.
+    if (this.#drawing || process.env.TERM === "dumb") return;
+    const { columns, rows } = terminalSize();
+    const lines = this.draw().slice(0, rows - 1);
+    const frame = lines.map((line) => `${Bun.sliceAnsi(line, 0, columns - 1, "…")}\n`).join("");
+    if (frame === this.#shown) return;
+    const erase = this.#erase();
+    this.#shown = frame;
+    this.#drawing = true;
+    await printError(erase + frame);
+    this.#drawing = false;
+  }
+}
+
+function terminalSize(): { columns: number; rows: number } {
+  return { columns: process.stderr.columns || 80, rows: process.stderr.rows || 24 };
+}

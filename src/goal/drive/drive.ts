@@ -1,0 +1,103 @@
+import { resolve } from "node:path";
+import { refuseInsideTask } from "../../process/inside-task.ts";
+import type { Store } from "../../store/store.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { clip, some } from "../../support/text.ts";
+import { realLocation } from "../journal/file.ts";
+import { ruleChanges, rulesOf } from "../journal/rules.ts";
+import type { Phase } from "../journal/vocabulary.ts";
+import { failureOf } from "../proof/outcomes.ts";
+import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
+import type { Agent } from "./agent.ts";
+import { type DriveEvent, Driver } from "./driver.ts";
+import { lockDriver } from "./lock.ts";
+import { driveOf, goalLeftInTurn, recordRules, recordStop } from "./turns.ts";
+
+export const DEFAULT_MAX_TURNS = 25;
+export const DEFAULT_MAX_STALLS = 3;
+
+export interface DriveOptions {
+  /** The journal's path as it was typed. */
+  journal: string;
+  agent: Agent;
+  /** Over the goal's whole life. */
+  maxTurns?: number;
+  maxStalls?: number;
+  /** Take the goal's present checks and pins in place of those recorded at its first drive. */
+  acceptChanges?: boolean;
+  /** Allow a goal that has no check. */
+  trustClaims?: boolean;
+  signal?: AbortSignal;
+  onEvent?(event: DriveEvent): void;
+}
+
+type Stop = { status: "completed"; reason: null } | { status: "paused"; reason: string; message: string };
+
+export type DriveResult = Stop & { goal: string; turns: number; phase: Phase; items: Verdict[] };
+
+function pause(reason: string, message: string): Stop {
+  return { status: "paused", reason, message };
+}
+
+/** Runs the agent, turn after turn, until the goal is proven or there is a reason to pause. */
+export async function driveGoal(store: Store, options: DriveOptions): Promise<DriveResult> {
+  if (options.acceptChanges) refuseInsideTask("goal drive --accept-changes");
+  const askedPath = resolve(options.journal);
+  const abandoned = await goalLeftInTurn(store, askedPath);
+  const location = { store, path: abandoned?.path ?? realLocation(askedPath) };
+  using _lock = await lockDriver(location);
+  const driver = await Driver.open(location, askedPath, options);
+
+  const { key } = driver;
+  const recorded = await driveOf(store, key);
+  const rules = recorded && !options.acceptChanges ? recorded.rules : rulesOf(driver.goal);
+  if (rules.checks.length === 0 && !options.trustClaims) {
+    throw new RuntimeError(
+      "no_checks",
+      `goal ${driver.goal.id} has no check, so only the agent's word could complete it. Add one with "agent-runtime goal add --check", or pass --trust-claims`,
+    );
+  }
+  if (!recorded || ruleChanges(recorded.rules, rules).length > 0) await recordRules(store, key, rules);
+
+  const stop = await loop(driver, options).catch((error: unknown) => {
+    if (options.signal?.aborted) return pause("interrupted", "Run the same command to continue");
+    if (error instanceof RuntimeError && error.resumable) return pause(error.code, error.message);
+    throw error;
+  });
+  await recordStop(store, key, stop);
+  const { id: goal, current_phase: phase } = driver.goal;
+  const { turns } = await driver.record();
+  return { goal, ...stop, turns, phase, items: await currentVerdicts(store, key, driver.goal) };
+}
+
+async function loop(driver: Driver, options: DriveOptions): Promise<Stop> {
+  const { maxTurns = DEFAULT_MAX_TURNS, maxStalls = DEFAULT_MAX_STALLS } = options;
+  let settled = await driver.settleLeftover();
+  for (;;) {
+    const { rules, status, turns, stalls } = await driver.record();
+    const changes = ruleChanges(rules, rulesOf(driver.goal));
+    if (changes.length > 0) {
+      return pause(
+        "rules_changed",
+        `Since the first drive, ${some(changes)}. Review the journal, then pass --accept-changes`,
+      );
+    }
+    // A closed journal is the agent's word too, until the driver has seen the checks pass.
+    if (
+      driver.goal.state === "completed" &&
+      (status === "completed" || !failureOf(settled?.proof ?? (await driver.prove())))
+    ) {
+      return { status: "completed", reason: null };
+    }
+    if (settled?.blocked) return pause("blocked", clip(settled.blocked, 2000));
+    if (stalls >= maxStalls) {
+      return pause(
+        "stalled",
+        `${stalls} turns in a row changed nothing. See "agent-runtime goal history", then run the same command`,
+      );
+    }
+    if (turns >= maxTurns) return pause("max_turns", `The goal has had ${turns} turns. Raise --max-turns to continue`);
+    options.signal?.throwIfAborted();
+    settled = await driver.takeTurn(turns + 1);
+  }
+}

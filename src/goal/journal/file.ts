@@ -1,0 +1,98 @@
+// A write is staged beside the journal, committed to the store, and then moved into place. So a staged file that the
+// store knows is a write cut short, while an old journal with nothing staged is one that somebody rolled back.
+import {
+  closeSync,
+  existsSync,
+  fchmodSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { RuntimeError, wrapError } from "../../support/errors.ts";
+import { readFile } from "../../support/files.ts";
+
+const code = "journal_io";
+const MAX_JOURNAL_BYTES = 256 * 2 ** 20;
+const LOCK_WAIT_MS = 10_000;
+
+/** The real path that `path` has, or would have if it were created. */
+export function realLocation(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    const absolute = resolve(path);
+    return join(realLocation(dirname(absolute)), basename(absolute));
+  }
+}
+
+export function stagedPath(path: string): string {
+  return join(dirname(path), `.${basename(path)}.staged`);
+}
+
+export function readIfPresent(path: string): Buffer | undefined {
+  return existsSync(path) ? readFile(path, { code, maxBytes: MAX_JOURNAL_BYTES }) : undefined;
+}
+
+/** Undefined if somebody else holds the lock for all of `waitMs`. */
+export async function tryLock(path: string, waitMs: number = LOCK_WAIT_MS): Promise<Disposable | undefined> {
+  const { lockFile } = await import("../../process/lock.ts");
+  return lockFile(`${path}.lock`, waitMs);
+}
+
+export async function lock(path: string): Promise<Disposable> {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
+    const held = await tryLock(path);
+    if (held) return held;
+  } catch (error) {
+    throw wrapError(error, code, `cannot lock ${path}`);
+  }
+  throw new RuntimeError(
+    code,
+    `another process has held ${path}.lock for ${LOCK_WAIT_MS / 1000} s; try again, or end it`,
+  );
+}
+
+function synced(path: string, flags: string, work?: (fd: number) => void): void {
+  const fd = openSync(path, flags);
+  try {
+    work?.(fd);
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function discardStaged(path: string): void {
+  rmSync(stagedPath(path), { force: true });
+}
+
+export function publishStaged(path: string): void {
+  renameSync(stagedPath(path), path);
+  synced(dirname(path), "r");
+}
+
+/** Replaces the journal atomically, provided that `commit` succeeds. The caller holds the lock. */
+export async function writeJournal(path: string, content: Uint8Array, commit: () => Promise<unknown>): Promise<void> {
+  try {
+    try {
+      synced(stagedPath(path), "wx", (fd) => {
+        fchmodSync(fd, statSync(path, { throwIfNoEntry: false })?.mode ?? 0o644);
+        writeFileSync(fd, content);
+      });
+      await commit();
+    } catch (error) {
+      discardStaged(path);
+      throw error;
+    }
+    publishStaged(path);
+  } catch (error) {
+    throw wrapError(error, code, `cannot write ${path}`);
+  }
+}

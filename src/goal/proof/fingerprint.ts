@@ -1,0 +1,59 @@
+import { closeSync, constants, fstatSync, lstatSync, openSync, readlinkSync, readSync } from "node:fs";
+import { join } from "node:path";
+import type { Store } from "../../store/store.ts";
+import { now } from "../../support/clock.ts";
+import type { GoalLocation } from "../standing.ts";
+import { workspaceFiles } from "./files.ts";
+
+/** A file written twice within one tick of its file system's clock keeps its time stamps. */
+const SETTLED_MS = 2000;
+
+const buffer = Buffer.allocUnsafeSlow(2 ** 20);
+
+/** The digest of a regular file's content, or undefined if there is none to read. */
+export function fileDigest(path: string): string | undefined {
+  let fd: number | undefined;
+  try {
+    fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    if (!fstatSync(fd).isFile()) return undefined;
+    const hasher = new Bun.CryptoHasher("sha256");
+    for (let size = readSync(fd, buffer); size > 0; size = readSync(fd, buffer))
+      hasher.update(buffer.subarray(0, size));
+    return `sha256:${hasher.digest("hex")}`;
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** Digests from earlier fingerprints, so that a long drive reads only what has changed. */
+export type DigestCache = Map<string, { stamp: string; digest: string | undefined }>;
+
+function describe(path: string, cache: DigestCache): string | undefined {
+  try {
+    const stats = lstatSync(path);
+    if (stats.isSymbolicLink()) return `link ${readlinkSync(path)}`;
+    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    const known = cache.get(path);
+    const digest = known?.stamp === stamp ? known.digest : fileDigest(path);
+    if (now() - stats.ctimeMs > SETTLED_MS) cache.set(path, { stamp, digest });
+    return digest && (stats.mode & 0o100 ? `executable ${digest}` : digest);
+  } catch {
+    return undefined;
+  }
+}
+
+/** One digest over the names and content of the workspace's files. */
+export async function fingerprint(
+  location: GoalLocation<Store | undefined>,
+  workspace: string,
+  cache: DigestCache = new Map(),
+): Promise<string> {
+  const hasher = new Bun.CryptoHasher("sha256");
+  for (const file of await workspaceFiles(location, workspace)) {
+    const content = describe(join(workspace, file), cache);
+    if (content) hasher.update(`${file}\0${content}\0`);
+  }
+  return `sha256:${hasher.digest("hex")}`;
+}
