@@ -81,12 +81,18 @@ export async function record(store: Store, path: string, known: GoalRow | undefi
   };
   const [action, change, snapshot] =
     "change" in step ? [step.change.type, JSON.stringify(step.change), null] : [step.action, null, step.snapshot];
-  await store.batch([
+  const writes = [
     sql`INSERT INTO goal_revisions (goal, seq, revision, digest, action, recorded_at, change, snapshot)
       VALUES (${row.key}, ${row.seq}, ${row.revision}, ${row.digest}, ${action}, ${entry.at}, ${change}, ${snapshot})`,
     known ? update(row) : insert(row),
     ...(known?.is_current ? [] : [makeCurrent(row)]),
-  ]);
+  ];
+  if (known?.state === "active" && state !== "active") {
+    const lock = sql`SELECT 1 FROM goals WHERE key = ${row.key} ${store.forUpdate}`;
+    await (await import("../governance/ledger/closure.ts")).closeIfResolved(store, row.key, lock, writes);
+  } else {
+    await store.batch(writes);
+  }
   return row;
 }
 

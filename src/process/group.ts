@@ -11,7 +11,8 @@ const LIFELINE = `read group; read _
 [ -z "$group" ] || kill -9 "-$group"
 [ -p /dev/fd/3 ] && for output in /proc/[0-9]*/fd/[12]; do
   [ "$output" -ef /dev/fd/3 ] && pid=\${output#/proc/} && pid=\${pid%%/*} && kill -9 "-$pid" "$pid"
-done`;
+done
+[ -z "$1" ] || echo > "$1"`;
 
 export interface Command {
   /** The first is a path; nothing is looked up. */
@@ -19,6 +20,8 @@ export interface Command {
   cwd: string;
   /** The child's whole environment. */
   env: Record<string, string>;
+  /** A file to create if this process is killed, once the group has been too. Its time says when that was. */
+  deathMarker?: string;
 }
 
 /** A descriptor, or what to do in place of one. */
@@ -47,7 +50,7 @@ function track(child: Subprocess): Subprocess {
 }
 
 /** The one way to spawn: in a session of its own, which does not outlive this process even if that is killed. */
-export function startGroup({ argv, cwd, env }: Command, { outputPipe, ...streams }: Streams): Group {
+export function startGroup({ argv, cwd, env, deathMarker = "" }: Command, { outputPipe, ...streams }: Streams): Group {
   const wire = openPipe();
   let lifeline: Subprocess | undefined;
   const cutLifeline = (): void => {
@@ -58,7 +61,7 @@ export function startGroup({ argv, cwd, env }: Command, { outputPipe, ...streams
   let leader: Subprocess;
   try {
     lifeline = track(
-      Bun.spawn(["/bin/sh", "-c", LIFELINE, `${LIFELINE_NAME}-${process.pid}`], {
+      Bun.spawn(["/bin/sh", "-c", LIFELINE, `${LIFELINE_NAME}-${process.pid}`, deathMarker], {
         cwd: "/",
         env: {},
         detached: true,

@@ -1,4 +1,4 @@
-import { type ProcessOutcome, runProcess, type Sink } from "../process/run.ts";
+import { type ProcessOptions, type ProcessOutcome, runProcess, type Sink } from "../process/run.ts";
 import { messageOf } from "../support/errors.ts";
 import { brokenRules } from "./acceptance.ts";
 import { Capture } from "./capture.ts";
@@ -27,12 +27,13 @@ export interface TaskOptions {
   /** Sees all of the output as it comes, after masking. */
   onOutput?: Sink;
   mask?: Mask;
+  deathMarker?: ProcessOptions["deathMarker"];
 }
 
 const NOT_STARTED: ProcessOutcome = { ending: "exited", exitCode: -1, durationMs: 0 };
 
 /** Whatever the command does, the answer is a result: this does not throw. */
-export async function runTask(task: Task, { signal, onOutput, mask }: TaskOptions = {}): Promise<TaskResult> {
+export async function runTask(task: Task, { onOutput, mask, ...options }: TaskOptions = {}): Promise<TaskResult> {
   const { executable, cwd, env, timeoutMs } = task;
   const capture = new Capture(task.maxOutputBytes);
   const keep: Sink = (chunk) => {
@@ -45,7 +46,7 @@ export async function runTask(task: Task, { signal, onOutput, mask }: TaskOption
   let failure = executable ? undefined : missingExecutable(task);
   try {
     const argv = [executable ?? "", ...task.command.slice(1)];
-    if (executable) outcome = await runProcess({ argv, cwd, env, stdin: task.input, output, timeoutMs, signal });
+    if (executable) outcome = await runProcess({ argv, cwd, env, stdin: task.input, output, timeoutMs, ...options });
   } catch (error) {
     failure = `cannot run ${executable}: ${messageOf(error)}`;
   }

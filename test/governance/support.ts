@@ -2,8 +2,9 @@ import { initAgent } from "../../src/governance/agent/manage.ts";
 import { bind } from "../../src/governance/gateway/binding.ts";
 import { reserve } from "../../src/governance/gateway/reserve.ts";
 import { localHost } from "../../src/governance/host.ts";
-import { parseCap } from "../../src/governance/limits/amounts.ts";
+import { parseCap } from "../../src/governance/limits/caps.ts";
 import { openStore } from "../../src/store/open.ts";
+import { sandbox } from "../support/sandbox.ts";
 
 export const caps = (budgets) => Object.entries(budgets).map(([id, cap]) => parseCap(id, String(cap)));
 
@@ -35,4 +36,22 @@ export async function failure(promise) {
   );
   if (!("error" in outcome)) throw new Error("it succeeded");
   return outcome.error;
+}
+
+const words = (line) => line.split(" ").filter(Boolean);
+
+/** A sandbox in which `governance init coder` has run with these flags. */
+export async function governed(flags = "", files = {}) {
+  const box = sandbox(files);
+  const gov = (line, options) => box.run(["governance", ...words(line)], options);
+  const execArgs = (line, script = "true") => [...words(`governance exec coder --effect-id ${line} -- sh -c`), script];
+  await box.ok(words(`governance init coder ${flags}`));
+  return {
+    ...box,
+    gov,
+    execArgs,
+    exec: (line, script, options) => box.run(execArgs(line, script), options),
+    status: async () => (await gov("status coder")).json,
+    effects: async (flags = "") => (await gov(`effects coder ${flags}`)).json,
+  };
 }

@@ -6,6 +6,8 @@ import { usageError } from "../../support/errors.ts";
 import { ENV_NAME_PATTERN, ENV_NAME_RULE } from "../../task/limits.ts";
 import { readTaskManifest } from "../../task/manifest.ts";
 import { type Args, defineCommand, EXIT, type Flags } from "../command.ts";
+import { governedFlags } from "../governance/flags.ts";
+import { hostOf } from "../governance/host.ts";
 import { personWatches, show } from "../output.ts";
 import { interruption } from "../signals.ts";
 import { positiveInteger, timeout } from "../values.ts";
@@ -63,6 +65,7 @@ export default defineCommand({
       description: "Accept checks and pins that have changed since the first drive",
     },
     "trust-claims": { type: "boolean", description: "Drive a goal that has no check" },
+    ...governedFlags,
     ...goalFlags,
   },
   rest: "COMMAND…",
@@ -70,11 +73,14 @@ export default defineCommand({
     const maxTurns = positiveInteger("max-turns", args["max-turns"]);
     const maxStalls = positiveInteger("max-stalls", args["max-stalls"]);
     const agent = await agentOf(args);
+    const governor =
+      args.agent === undefined ? undefined : { agentId: args.agent, host: await hostOf(args.agent, args) };
     const live = personWatches() ? new (await import("./live.ts")).LiveDrive(maxTurns) : undefined;
     adoptOrphans();
-    const result = await driveGoal(await openStore(args.store), {
+    const result = await driveGoal(governor?.host.store ?? (await openStore(args.store)), {
       journal: args.journal,
       agent,
+      governor,
       maxTurns,
       maxStalls,
       acceptChanges: args["accept-changes"],

@@ -1,10 +1,12 @@
 import { resolve } from "node:path";
 import { BASE_ENV_NAMES, findExecutable, pickEnv } from "../../process/lookup.ts";
+import { digestValue } from "../../support/digest.ts";
 import { LineSplitter } from "../../support/lines.ts";
 import { TAIL_BYTES } from "../../task/capture.ts";
 import { contextSection } from "../../task/context.ts";
+import type { GovernedResult, Governor } from "../../task/governed.ts";
 import { maskOf } from "../../task/mask.ts";
-import { runTask, type TaskResult } from "../../task/run.ts";
+import { runTask, type TaskOptions } from "../../task/run.ts";
 import type { TaskManifest } from "../../task/schema.ts";
 import { prepareTask, requireExecutable, type Task } from "../../task/task.ts";
 import type { Transcript } from "./transcript.ts";
@@ -17,12 +19,15 @@ export interface TurnRequest {
   brief: string;
   /** The `AGENT_RUNTIME_*` variables, which tell the agent where it is. */
   runtimeEnv: Record<string, string>;
+  /** Makes the turn an effect of this governed agent. */
+  governor?: Governor;
+  signal?: AbortSignal;
 }
 
 /** Makes a turn ready, or throws if it cannot start, in which case no turn is counted. */
 export type Agent = (request: TurnRequest) => Promise<ReadyTurn>;
 
-export type ReadyTurn = (transcript: Transcript, signal: AbortSignal | undefined) => Promise<TaskResult>;
+export type ReadyTurn = (transcript: Transcript, signal: AbortSignal | undefined) => Promise<GovernedResult>;
 
 export interface AgentOptions {
   /** Variables to pass on. Their values are masked in the output that is kept. */
@@ -59,17 +64,22 @@ export function manifestAgent(manifest: TaskManifest, { env = [], timeoutMs }: A
       input: Buffer.concat([task.input, contextSection("goal brief", Buffer.from(brief))]),
       timeoutMs: timeoutMs ?? (manifest.timeout ? task.timeoutMs : DEFAULT_TURN_TIMEOUT_MS),
     };
-  });
+  }, digestValue(manifest));
 }
 
-function taskAgent(prepare: (request: TurnRequest) => Task): Agent {
+function taskAgent(prepare: (request: TurnRequest) => Task, definition?: string): Agent {
   return async (request) => {
-    const task = prepare(request);
-    requireExecutable(task);
+    const { governor, runtimeEnv } = request;
+    const prepared = prepare(request);
+    requireExecutable(prepared);
+    const task = { ...prepared, env: { ...prepared.env, ...runtimeEnv } };
+    const run = governor
+      ? await (await import("../../task/governed.ts")).admitTask({ ...governor, definition }, task, request.signal)
+      : (options: TaskOptions) => runTask(task, options);
     return async (transcript, signal) => {
       const lines = new LineSplitter((line) => transcript.say(line), MAX_LINE_LENGTH);
-      const options = { signal, mask: maskOf(task.env), onOutput: (chunk: Uint8Array) => lines.write(chunk) };
-      const result = await runTask({ ...task, env: { ...task.env, ...request.runtimeEnv } }, options);
+      const options = { signal, mask: maskOf(prepared.env), onOutput: (chunk: Uint8Array) => lines.write(chunk) };
+      const result = await run(options);
       lines.end();
       return result;
     };

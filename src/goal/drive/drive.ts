@@ -1,8 +1,13 @@
 import { resolve } from "node:path";
+import { keyOf, requireAgent } from "../../governance/agent/records.ts";
+import { Denial } from "../../governance/denial.ts";
+import { requireActive, STALE } from "../../governance/gateway/fences.ts";
 import { refuseInsideTask } from "../../process/inside-task.ts";
 import type { Store } from "../../store/store.ts";
-import { RuntimeError } from "../../support/errors.ts";
+import { codeOf, RuntimeError } from "../../support/errors.ts";
+import { retry } from "../../support/retry.ts";
 import { clip, some } from "../../support/text.ts";
+import type { Governor } from "../../task/governed.ts";
 import { realLocation } from "../journal/file.ts";
 import { ruleChanges, rulesOf } from "../journal/rules.ts";
 import type { Phase } from "../journal/vocabulary.ts";
@@ -20,6 +25,8 @@ export interface DriveOptions {
   /** The journal's path as it was typed. */
   journal: string;
   agent: Agent;
+  /** The governed agent that answers for every turn. */
+  governor?: Governor;
   /** Over the goal's whole life. */
   maxTurns?: number;
   maxStalls?: number;
@@ -42,6 +49,8 @@ function pause(reason: string, message: string): Stop {
 /** Runs the agent, turn after turn, until the goal is proven or there is a reason to pause. */
 export async function driveGoal(store: Store, options: DriveOptions): Promise<DriveResult> {
   if (options.acceptChanges) refuseInsideTask("goal drive --accept-changes");
+  const { governor } = options;
+  if (governor) await requireAgent(store, keyOf(governor.host, governor.agentId));
   const askedPath = resolve(options.journal);
   const abandoned = await goalLeftInTurn(store, askedPath);
   const location = { store, path: abandoned?.path ?? realLocation(askedPath) };
@@ -59,8 +68,9 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   }
   if (!recorded || ruleChanges(recorded.rules, rules).length > 0) await recordRules(store, key, rules);
 
-  const stop = await loop(driver, options).catch((error: unknown) => {
+  const stop = await governedLoop(driver, options).catch((error: unknown) => {
     if (options.signal?.aborted) return pause("interrupted", "Run the same command to continue");
+    if (error instanceof Denial && error.pause) return pause(error.pause, error.message);
     if (error instanceof RuntimeError && error.resumable) return pause(error.code, error.message);
     throw error;
   });
@@ -68,6 +78,16 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   const { id: goal, current_phase: phase } = driver.goal;
   const { turns } = await driver.record();
   return { goal, ...stop, turns, phase, items: await currentVerdicts(store, key, driver.goal) };
+}
+
+/** A change that leaves the agent active, such as a new cap, ends the turn that was bound before it, not the drive. */
+function governedLoop(driver: Driver, options: DriveOptions): Promise<Stop> {
+  const { governor } = options;
+  const attempt = async (): Promise<Stop> => {
+    if (governor && driver.goal.state === "active") await requireActive(governor.host, governor.agentId);
+    return loop(driver, options);
+  };
+  return retry(attempt, (error) => (codeOf(error) === STALE ? 0 : undefined), options.signal);
 }
 
 async function loop(driver: Driver, options: DriveOptions): Promise<Stop> {

@@ -1,10 +1,12 @@
 // One goal in the hands of a drive: takes turns, and keeps the journal what the store says it is.
 import { isFile } from "../../store/open.ts";
 import { RuntimeError } from "../../support/errors.ts";
+import type { Governor } from "../../task/governed.ts";
 import { resolveWorkspace } from "../../task/workspace.ts";
 import { briefOf } from "../brief.ts";
 import { ruleChanges, rulesOf } from "../journal/rules.ts";
 import type { Goal } from "../journal/schema.ts";
+import { missionOf } from "../mission.ts";
 import type { Proof } from "../proof/checks.ts";
 import { type DigestCache, fingerprint } from "../proof/fingerprint.ts";
 import { proveAndRecord } from "../proof/outcomes.ts";
@@ -25,6 +27,7 @@ import {
   isInTurn,
   lastTurn,
   type Turn,
+  type TurnId,
 } from "./turns.ts";
 
 const JOURNAL_RESTORED = "journal: it was edited, reverted or deleted, and has been restored; leave it to the runtime";
@@ -37,6 +40,7 @@ export type DriveEvent =
 
 interface DriverOptions {
   agent: Agent;
+  governor?: Governor;
   signal?: AbortSignal;
   onEvent?(event: DriveEvent): void;
 }
@@ -104,21 +108,27 @@ export class Driver {
     const workspace = resolveWorkspace(workspaceOf(path, this.head));
     const phase = this.goal.current_phase;
     const before = { fingerprint: await this.#fingerprint(), progress: progressOf(this.goal) };
+    const findMission = async () => missionOf(store, this.key, this.goal);
+    const governor = this.options.governor && { ...this.options.governor, findMission };
     const runtimeEnv = {
       AGENT_RUNTIME_JOURNAL: path,
       AGENT_RUNTIME_PHASE: phase,
       AGENT_RUNTIME_BIN: process.execPath,
       ...(!holdsCredential(store.location) && { AGENT_RUNTIME_STORE: store.location }),
+      ...(governor && { AGENT_RUNTIME_TENANT: governor.host.principal.tenantId }),
     };
-    const run = await agent({ workspace, brief: await briefOf(store, this.head), runtimeEnv });
+    const run = await agent({ workspace, brief: await briefOf(store, this.head), runtimeEnv, governor, signal });
 
     const id = { goal: this.key, turn };
     await beginTurn(store, id, phase, this.askedPath);
     onEvent?.({ type: "turn_started", turn, goal: this.goal, items: await this.#verdicts() });
     const transcript = new Transcript(store, id, (line) => onEvent?.({ type: "output", line }));
-    const { exit_code, duration_ms, rejection } = await run(transcript, signal);
+    const { exit_code, duration_ms, rejection, stoppedBy } = await run(transcript, signal);
     await transcript.end({ exit_code, duration_ms, rejection });
-    return this.settleLeftover(before);
+    if (!stoppedBy) return this.settleLeftover(before);
+    // Neither its reports nor the checks, which run its code, go ahead until the agent may work again.
+    await this.#interrupt(id);
+    throw stoppedBy;
   }
 
   /** Settles the latest turn if it is not yet. Without `before`, it was cut short, and is not held to be a stall. */
@@ -151,9 +161,14 @@ export class Driver {
       });
       return { proof, blocked };
     } catch (error) {
-      if (this.options.signal?.aborted) await this.#restore().then(() => interruptTurn(store, id));
+      if (this.options.signal?.aborted || (error instanceof RuntimeError && error.resumable)) await this.#interrupt(id);
       throw error;
     }
+  }
+
+  async #interrupt(id: TurnId): Promise<void> {
+    await this.#restore();
+    await interruptTurn(this.location.store, id);
   }
 
   /** Undoes whatever was done to the file other than through the store. Says whether there was anything. */

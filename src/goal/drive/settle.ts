@@ -32,7 +32,7 @@ export async function applyReports(
   let goal = start;
   const refusals: string[] = [];
   const refuse = (subject: string, error: unknown): undefined => {
-    if (!(error instanceof RuntimeError) || FATAL_CODES.includes(error.code)) throw error;
+    if (!(error instanceof RuntimeError) || error.resumable || FATAL_CODES.includes(error.code)) throw error;
     // A failing check's output has its own place in the brief.
     refusals.push(`${clip(subject, 120)}: ${clip(error.message.replace(/:\n.*/s, ""), 2000)}`);
   };

@@ -1,61 +1,58 @@
 // What people do to an agent, each made of primitive commands.
 import { validate } from "../../support/document.ts";
 import type { Host } from "../host.ts";
+import { type CapChange, changedCaps } from "../limits/caps.ts";
 import publicationValidator from "../limits/publication.validator.ts";
 import { DEFAULT_OPERATIONS, DEFAULT_TOOLS } from "../limits/rules.ts";
-import type { Cap, Rule } from "../schema.ts";
+import type { Rule } from "../schema.ts";
 import { profileDigest } from "./admission.ts";
 import { Editor } from "./editor.ts";
 import { authorize, type Configuration } from "./head.ts";
+import operationValidator from "./operation.validator.ts";
 
 export interface Setup extends Partial<Pick<Configuration, "purpose" | "mode">> {
   definition?: string;
-  /** A missing tools or operations allowlist is filled in with the runtime's own kinds of effect. */
   rules: Rule[];
 }
 
-/** Creates an active agent and resolves to true, or changes nothing if it exists. */
-export async function initAgent(host: Host, agentId: string, { rules, ...setup }: Setup): Promise<boolean> {
+/** Adds a tools or operations allowlist where there is none, for the runtime's own kinds of effect. */
+export function withDefaults(rules: Rule[]): Rule[] {
   const defaults: Rule[] = [
     { kind: "tools", allowed: DEFAULT_TOOLS },
     { kind: "operations", allowed: DEFAULT_OPERATIONS },
   ];
-  const selected = [...defaults.filter(({ kind }) => !rules.some((rule) => rule.kind === kind)), ...rules];
+  return [...defaults.filter(({ kind }) => !rules.some((rule) => rule.kind === kind)), ...rules];
+}
+
+/** Creates an active agent and resolves to true, or changes nothing if it exists. */
+export async function initAgent(host: Host, agentId: string, { rules, ...setup }: Setup): Promise<boolean> {
   for (const rule of rules) {
     const value = { expectedRevision: 0, rule };
     await validate({ name: `the ${rule.kind} limit`, code: "usage", value }, publicationValidator);
   }
+  const command = { kind: "create", ...setup, purpose: setup.purpose ?? "Work within its limits" } as const;
+  const value = { operationId: "init", expectedRevision: null, command };
+  await validate({ name: "the agent", code: "usage", value }, operationValidator);
   return Editor.open(host, agentId, async (editor) => {
-    const purpose = setup.purpose?.trim() || "Work within its limits";
-    if (!(await editor.create({ kind: "create", ...setup, purpose }))) return false;
-    await select(editor, selected);
+    if (!(await editor.create(command))) return false;
+    await select(editor, withDefaults(rules));
     await activate(editor);
     return true;
   });
 }
 
 /**
- * Replaces the agent's caps on these budgets. An active agent is active again by the time anyone can look,
+ * Changes caps. An active agent is active again by the time anyone can look,
  * unless a delegate made the change, since only the owner activates.
  */
-export function setBudgets(host: Host, agentId: string, caps: Cap[]): Promise<void> {
+export function setBudgets(host: Host, agentId: string, changes: CapChange[]): Promise<void> {
   return Editor.open(host, agentId, async (editor) => {
     const { head, at } = await editor.read();
     authorize(head, host.principal.id, "limits", at);
     const selection = [...(await editor.selection())];
-    const replaced = (rule?: Rule): rule is Cap =>
-      rule?.kind === "budget" && caps.some(({ budgetId }) => budgetId === rule.budgetId);
-    const unitOf = (cap: Cap): string =>
-      selection
-        .map(([, rule]) => rule)
-        .filter(replaced)
-        .find(({ budgetId }) => budgetId === cap.budgetId)?.unit ?? cap.unit;
-    const kept = selection.filter(([, rule]) => !replaced(rule)).map(([limitId]) => limitId);
-    const changed = await select(
-      editor,
-      caps.map((cap) => ({ ...cap, unit: unitOf(cap) })),
-      kept,
-    );
+    const caps = selection.flatMap(([, rule]) => (rule?.kind === "budget" ? [rule] : []));
+    const kept = selection.filter(([, rule]) => rule?.kind !== "budget").map(([limitId]) => limitId);
+    const changed = await select(editor, changedCaps(caps, changes), kept);
     if (changed && head.status === "active" && head.configuration.ownerId === host.principal.id) await activate(editor);
   });
 }

@@ -3,16 +3,17 @@ import { type Statement, sql } from "../../store/sql.ts";
 import { canonicalJson } from "../../support/digest.ts";
 import { limitsInForce, profileDigest } from "../agent/admission.ts";
 import { authorize, type Head } from "../agent/head.ts";
-import { keyOf, readSelection, requireAgent } from "../agent/records.ts";
+import { belongsTo, keyOf, readSelection, requireAgent } from "../agent/records.ts";
 import { Denial } from "../denial.ts";
 import type { Host } from "../host.ts";
+import { settleAbandoned } from "../ledger/abandoned.ts";
 import { type BudgetLimit, capsOf, type Limit } from "../limits/rules.ts";
 import { fencedOff, goalNotActive, inactive } from "./fences.ts";
 
-/** A Goal as governance needs to know it. */
+/** A Goal that has checks, as governance needs to know it. */
 export interface Mission {
   goal: string;
-  /** A `SELECT` that gives a row only while the Goal is active and has checks. */
+  /** A `SELECT` that gives a row only while the Goal is active. */
   qualifies: Statement;
 }
 
@@ -23,7 +24,8 @@ export interface Work {
   taskDigest: string;
   /** The digest of the manifest or preset that it runs, for an agent that is pinned to one. */
   definition?: string;
-  mission?: Mission;
+  /** Asked only in purpose mode. */
+  findMission?(): Promise<Mission | undefined>;
 }
 
 export interface Binding extends Work {
@@ -38,7 +40,9 @@ export interface Binding extends Work {
 /** Refuses an agent that is unknown or not active, and a `taskId` that is bound in any other way. */
 export async function bind(host: Host, agentId: string, work: Work): Promise<Binding> {
   const { store } = host;
-  const { head, at } = await requireAgent(store, keyOf(host, agentId));
+  const key = keyOf(host, agentId);
+  await settleAbandoned(store, belongsTo(key));
+  const { head, at } = await requireAgent(store, key);
   const admission = head.executionAdmission;
   if (!admission) throw inactive(head);
   if (profileDigest(host, admission.platformLimits) !== admission.profileDigest) {
@@ -50,7 +54,7 @@ export async function bind(host: Host, agentId: string, work: Work): Promise<Bin
     const message = `agent "${agentId}" runs only definition ${definition}, not ${work.definition ?? "a bare command"}`;
     throw new Denial("definition_mismatch", message);
   }
-  const mission = mode === "purpose" ? work.mission : undefined;
+  const mission = mode === "purpose" ? await work.findMission?.() : undefined;
   if (mode === "purpose") {
     if (!mission || !(await store.get(mission.qualifies))) throw goalNotActive(agentId);
     authorize(head, host.principal.id, "missions", at);

@@ -1,11 +1,13 @@
 // Whether a charge fits the caps, and what to say when it does not. Pure.
 import { isoTime } from "../../support/clock.ts";
 import { didYouMean } from "../../support/suggest.ts";
+import { some } from "../../support/text.ts";
 import type { Agent } from "../agent/records.ts";
 import { Denial } from "../denial.ts";
 import type { Receipt } from "../ledger/effect.ts";
 import { accountOf, balanceOf, periodStart } from "../ledger/totals.ts";
-import { type Amounts, amountOf, formatAmount, formatCap, isAmount } from "../limits/amounts.ts";
+import { type Amounts, amountOf, formatAmount, isAmount } from "../limits/amounts.ts";
+import { formatCap } from "../limits/caps.ts";
 import type { BudgetLimit } from "../limits/rules.ts";
 import type { Cap } from "../schema.ts";
 
@@ -103,7 +105,9 @@ export function budgetDenial(passed: BudgetLimit[], quote: Amounts, agent: Agent
 }
 
 function stuckAdvice(agentId: string, stuck: Receipt[]): string {
-  const named = stuck.slice(0, MAX_NAMED).map(({ effectId }) => `"${effectId}"`);
-  const more = stuck.length > MAX_NAMED ? ` and ${stuck.length - MAX_NAMED} more` : "";
-  return `Holds are stuck on ${named.join(", ")}${more} until reconciled; see: agent-runtime governance effects ${agentId} --state indeterminate`;
+  const named = some(
+    stuck.map(({ effectId }) => `"${effectId}"`),
+    MAX_NAMED,
+  );
+  return `Holds are stuck on ${named} until reconciled; see: agent-runtime governance effects ${agentId} --state indeterminate`;
 }

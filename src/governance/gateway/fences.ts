@@ -1,11 +1,18 @@
 // The denials that say that work has lost its authority.
 import type { Head } from "../agent/head.ts";
+import { keyOf, requireAgent } from "../agent/records.ts";
 import { Denial } from "../denial.ts";
+import type { Host } from "../host.ts";
 
 export function inactive({ agentId, status, reason }: Head): Denial {
   const why = reason ? `: ${reason}` : "";
   const message = `agent "${agentId}" is ${status}${why}. To let it work: agent-runtime governance activate ${agentId}`;
   return new Denial("suspended", message, "suspended");
+}
+
+export async function requireActive(host: Host, agentId: string): Promise<void> {
+  const { head } = await requireAgent(host.store, keyOf(host, agentId));
+  if (head.status !== "active") throw inactive(head);
 }
 
 export const STALE = "governance_fence_stale";

@@ -1,18 +1,29 @@
 import type { Store } from "../../store/store.ts";
 import type { AgentKey } from "../agent/head.ts";
-import type { Receipt } from "../ledger/effect.ts";
+import { deathMarkerOf } from "../ledger/abandoned.ts";
+import type { Admitted, Receipt } from "../ledger/effect.ts";
 import { settleEffect, type Verdict } from "../ledger/settlement.ts";
 import type { Amounts } from "../limits/amounts.ts";
 
 /** An admitted effect: dispatch it once, then say what became of it. */
 export class Hold {
+  readonly effectId: string;
+  /** What was reserved, on each budget that the agent has. */
+  readonly charges: Amounts;
+
   constructor(
     private readonly store: Store,
     private readonly key: AgentKey,
-    readonly effectId: string,
-    /** What was reserved, on each budget that the agent has. */
-    readonly charges: Amounts,
-  ) {}
+    private readonly admitted: Admitted,
+  ) {
+    this.effectId = admitted.effectId;
+    this.charges = admitted.quote;
+  }
+
+  /** For a process that dies with its holder, so that it is charged only until then. */
+  get deathMarker(): string | undefined {
+    return deathMarkerOf(this.store, this.admitted);
+  }
 
   /** It happened. A budget missing from `cost` is charged its quote; a cost above the quote suspends the agent. */
   settle(cost?: Amounts, proof?: string): Promise<Receipt> {

@@ -8,7 +8,7 @@ import { RuntimeError } from "../../support/errors.ts";
 import { type Agent, belongsTo, lockAgent, parseAgent, selectAgents } from "../agent/records.ts";
 import { conflict, Denial } from "../denial.ts";
 import { identifier } from "../identifier.ts";
-import { type Effect, type Held, type Receipt, receiptOf } from "../ledger/effect.ts";
+import { type Effect, type Held, howToReconcile, type Receipt, receiptOf } from "../ledger/effect.ts";
 import * as records from "../ledger/records.ts";
 import { withAdmission } from "../ledger/totals.ts";
 import type { Amounts } from "../limits/amounts.ts";
@@ -19,7 +19,7 @@ import { fencedOff, goalNotActive } from "./fences.ts";
 import { type Action, Grant } from "./grant.ts";
 import { Hold } from "./hold.ts";
 
-const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+export const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 /** Beyond an effect's own timeout, for its holder to wind it down and settle. */
 export const SETTLING_MS = 10_000;
 const WAIT_STEP_MS = 20;
@@ -42,7 +42,7 @@ export interface Reservation {
   waitMs?: number;
   /** A `SELECT` run under the lock. Unless it gives a row, the reservation is refused as `fenced`. */
   fence?: Statement;
-  /** If this process is killed, so is the effect: the next Task settles it, with no need for the owner. */
+  /** If this process is killed, so is the effect: the agent's next binding settles it, with no need for the owner. */
   diesWithHolder?: boolean;
   signal?: AbortSignal;
 }
@@ -141,13 +141,13 @@ function admission(grant: Grant, reservation: Reservation, agent: Agent, quote: 
       state: "admitted",
       charges: quote,
       holder: thisProcess(),
-      deadline: agent.at + Math.ceil(timeoutMs) + SETTLING_MS,
+      deadline: agent.at + Math.min(Math.ceil(timeoutMs), (quote.seconds || Infinity) * 1000) + SETTLING_MS,
       diesWithHolder,
     },
   };
   return {
     writes: [...records.insertEffect(head, effect), records.writeTotals(head, totals)],
-    result: new Hold(host.store, head, effectId, quote),
+    result: new Hold(host.store, head, effect.admitted),
   };
 }
 
@@ -158,15 +158,11 @@ function requestDigest({ binding, digest }: Grant, { effectId, idempotencyKey, c
 }
 
 function repeated(agentId: string, earlier: Receipt, digest: string): RuntimeError {
-  const { effectId, requestDigest, state, reason } = earlier;
+  const { effectId, requestDigest, state } = earlier;
   const effect = `effect "${effectId}"`;
   if (requestDigest !== digest) return conflict(`${effect} was admitted with other content; use a new ID`);
   if (state === "succeeded") return new AlreadyApplied(earlier);
   if (state === "not_applied") return conflict(`${effect} was not applied, and is final; try again under a new ID`);
-  const remedy = `agent-runtime governance reconcile ${agentId} --effect-id ${effectId} --request-digest ${requestDigest} --outcome succeeded|not_applied --proof REF`;
-  const message =
-    state === "admitted"
-      ? `${effect} is still in flight`
-      : `${effect} may or may not have happened: ${reason}. Find out which, then: ${remedy}`;
+  const message = state === "admitted" ? `${effect} is still in flight` : howToReconcile(agentId, earlier);
   return new Denial("effect_requires_reconciliation", message, "unknown_effect");
 }

@@ -30,7 +30,7 @@ export interface Held {
   reason?: string;
   holder: ProcessIdentity;
   deadline: number;
-  /** The effect dies with its holder, and what it cost is bounded by how long that lived. */
+  /** The effect cannot outlive its holder, so it can be settled without the owner. */
   diesWithHolder?: boolean;
 }
 
@@ -74,7 +74,10 @@ export function isHeld(standing: Held | Outcome): standing is Held {
 /** Why nobody can be expected to settle this hold; nothing while it is in flight. */
 export function whyStuck(held: Held, { at, oneMachine }: Vantage): string | undefined {
   if (held.state === "indeterminate") return held.reason;
-  if (fateOf(held.holder, oneMachine) === "ended") return "the process that held it ended without settling it";
+  if (fateOf(held.holder, oneMachine) === "ended") {
+    const outlook = held.diesWithHolder ? "; the agent's next work will" : "";
+    return `the process that held it ended without settling it${outlook}`;
+  }
   return at > held.deadline ? `it was not settled by ${isoTime(held.deadline)}` : undefined;
 }
 
@@ -85,4 +88,9 @@ export function receiptOf({ sequence, admitted, standing }: Effect, vantage: Van
   if (!isHeld(standing)) return { ...receipt, ...standing, settledAt: isoTime(standing.settledAt) };
   const reason = whyStuck(standing, vantage);
   return reason === undefined ? receipt : { ...receipt, state: "indeterminate", reason };
+}
+
+export function howToReconcile(agentId: string, { effectId, requestDigest, reason }: Receipt): string {
+  const command = `agent-runtime governance reconcile ${agentId} --effect-id ${effectId} --request-digest ${requestDigest}`;
+  return `effect "${effectId}" is indeterminate and keeps its hold: ${reason}. Find out whether it happened, then: ${command} --outcome succeeded|not_applied --proof REF`;
 }

@@ -47,8 +47,9 @@ export function insertEffect({ tenantId, agentId }: AgentKey, effect: Effect<Hel
   return [
     sql`INSERT INTO effects (tenant, agent, sequence, effect_id, admission)
       VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.effectId}, ${JSON.stringify(admitted)})`,
-    sql`INSERT INTO effect_holds (tenant, agent, sequence, goal, hold)
-      VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.goal ?? null}, ${JSON.stringify(standing)})`,
+    sql`INSERT INTO effect_holds (tenant, agent, sequence, goal, dies_with_holder, hold)
+      VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.goal ?? null},
+        ${standing.diesWithHolder ? 1 : 0}, ${JSON.stringify(standing)})`,
   ];
 }
 

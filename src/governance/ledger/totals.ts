@@ -1,5 +1,6 @@
 // Running totals of what is spent and held, so that no decision has to add up receipts. Pure.
-import { type Amounts, amountOf, PERIODS } from "../limits/amounts.ts";
+import { type Amounts, amountOf } from "../limits/amounts.ts";
+import { PERIODS } from "../limits/caps.ts";
 import type { Cap, Period } from "../schema.ts";
 
 interface Window {

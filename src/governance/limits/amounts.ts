@@ -1,7 +1,5 @@
 // Amounts as people type and read them. The ledger holds only integers.
 import { usageError } from "../../support/errors.ts";
-import { identifier } from "../identifier.ts";
-import type { Cap, Period } from "../schema.ts";
 
 /** Whole units by budget ID. */
 export type Amounts = Readonly<Record<string, number>>;
@@ -13,8 +11,6 @@ export const MEASURED = new Map([
   ["tokens", "tokens"],
   ["usd", "micro_usd"],
 ]);
-
-export const PERIODS: readonly Period[] = ["hour", "day", "week", "month"];
 
 export function amountOf(amounts: Amounts, budgetId: string): number | undefined {
   return Object.hasOwn(amounts, budgetId) ? amounts[budgetId] : undefined;
@@ -36,27 +32,8 @@ export function parseAmount(budgetId: string, text: string): number {
   throw usageError(`the amount of ${budgetId} must be ${form}, not "${text}"`);
 }
 
-/** Reads `AMOUNT` or `AMOUNT/PERIOD`. */
-export function parseCap(budgetId: string, text: string): Cap {
-  const [amount = "", ...written] = text.split("/").map((part) => part.trim());
-  const period = PERIODS.find((known) => known === written.join("/"));
-  if (written.length > 0 && !period) {
-    throw usageError(`the period of ${budgetId} must be one of ${PERIODS.join(", ")}, not "${written.join("/")}"`);
-  }
-  const unit = MEASURED.get(identifier("a budget's ID", budgetId)) ?? budgetId;
-  return { kind: "budget", budgetId, unit, maximumUnits: parseAmount(budgetId, amount), ...(period && { period }) };
-}
-
 export function formatAmount(budgetId: string, amount: number): string {
   return budgetId === "usd" ? `$${(amount / 1e6).toFixed(6).replace(/0{1,4}$/, "")}` : String(amount);
-}
-
-export function formatCap({
-  budgetId,
-  maximumUnits,
-  period,
-}: Pick<Cap, "budgetId" | "maximumUnits" | "period">): string {
-  return `${formatAmount(budgetId, maximumUnits)}${period ? `/${period}` : ""}`;
 }
 
 export function formatAmounts(amounts: Amounts): string {

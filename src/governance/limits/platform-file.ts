@@ -4,7 +4,7 @@ import type { Environment } from "../../process/lookup.ts";
 import { type Problem, readDocument, validate } from "../../support/document.ts";
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import type { PlatformLimits, Rule } from "../schema.ts";
-import { parseCap } from "./amounts.ts";
+import { parseCap } from "./caps.ts";
 import type { Platform } from "./platform.ts";
 import platformValidator from "./platform.validator.ts";
 import type { Assessor } from "./semantic.ts";

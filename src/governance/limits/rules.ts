@@ -1,6 +1,7 @@
 import { digestValue } from "../../support/digest.ts";
 import { Denial } from "../denial.ts";
 import type { Cap, Rule } from "../schema.ts";
+import { formatCap } from "./caps.ts";
 
 /** A rule, and who set it. Every one must pass, so the platform's can only narrow an agent's. */
 export type Limit = Rule & { source: "platform" | "agent" };
@@ -32,6 +33,12 @@ export function limitIdOf(rule: Rule): string {
 
 export function capsOf(limits: readonly Limit[]): BudgetLimit[] {
   return limits.filter((limit) => limit.kind === "budget");
+}
+
+export function describeRule(rule: Rule): string {
+  if (rule.kind === "budget") return `budget ${rule.budgetId}=${formatCap(rule)}`;
+  if (rule.kind === "semantic") return `semantic ${rule.policyRef}, assessed by ${rule.assessorId}`;
+  return `${rule.kind} ${rule.allowed.join(", ") || "(none)"}`;
 }
 
 const FIELDS = { tools: "tool", operations: "operation", destinations: "destination" } as const;

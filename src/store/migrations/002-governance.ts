@@ -57,6 +57,7 @@ export const governance: Migration = ({ clustered, appendOnly }) => `
     agent TEXT NOT NULL,
     sequence BIGINT NOT NULL,
     goal TEXT,
+    dies_with_holder BIGINT NOT NULL,
     hold TEXT NOT NULL,
     PRIMARY KEY (tenant, agent, sequence)
   ) ${clustered};

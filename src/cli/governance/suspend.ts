@@ -1,0 +1,21 @@
+import { suspendAgent } from "../../governance/agent/manage.ts";
+import { overviewOf } from "../../governance/status.ts";
+import { defineCommand } from "../command.ts";
+import { agentArgs, placeFlags } from "./flags.ts";
+import { hostOf } from "./host.ts";
+import { showStatus } from "./show.ts";
+
+export default defineCommand({
+  description: "Stop an agent now: its Tasks end and nothing new is admitted",
+  example: "governance suspend coder",
+  args: {
+    ...agentArgs,
+    reason: { type: "string", valueHint: "text", description: "Shown by status and in every denial" },
+    ...placeFlags,
+  },
+  async run(args) {
+    await using host = await hostOf(args.agent, args);
+    await suspendAgent(host, args.agent, args.reason);
+    await showStatus(await overviewOf(host, args.agent));
+  },
+});

@@ -1,0 +1,85 @@
+// Any command as one effect.
+import { findExecutable } from "../process/lookup.ts";
+import { type ProcessOutcome, runProcess } from "../process/run.ts";
+import { digestValue } from "../support/digest.ts";
+import { formatDuration } from "../support/duration.ts";
+import { messageOf, RuntimeError } from "../support/errors.ts";
+import { bind, type Work } from "./gateway/binding.ts";
+import { exactCharges } from "./gateway/budgets.ts";
+import { reserve } from "./gateway/reserve.ts";
+import { secondsTaken, secondsToReserve, timeoutUnder } from "./gateway/seconds.ts";
+import type { Host } from "./host.ts";
+import type { Receipt } from "./ledger/effect.ts";
+import { type Amounts, MEASURED } from "./limits/amounts.ts";
+import type { Target } from "./limits/rules.ts";
+import type { Cap } from "./schema.ts";
+
+export interface Execution extends Target, Pick<Work, "findMission"> {
+  effectId: string;
+  idempotencyKey?: string;
+  command: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** What the caller says that it costs at most, by budget. */
+  declared: Amounts;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+/** The command shares our standard streams. Once admitted it may finish, even if the agent is then suspended. */
+export async function execute(host: Host, agentId: string, execution: Execution): Promise<Receipt> {
+  const { command, cwd, env, declared, findMission, ...request } = execution;
+  const { effectId, idempotencyKey = effectId, signal } = request;
+  const [name = "", ...args] = command;
+  const executable = findExecutable(name, cwd, env) ?? "";
+  const input = { command, charges: declared };
+  const wantedMs = Math.min(request.timeoutMs, (declared.seconds || Infinity) * 1000);
+  const taskId = `exec:${crypto.randomUUID()}`;
+  const binding = await bind(host, agentId, { taskId, taskDigest: digestValue(input), findMission });
+  const hold = await reserve(binding, {
+    ...request,
+    idempotencyKey: idempotencyKey === effectId ? undefined : idempotencyKey,
+    input,
+    // Only a new effect gets this far, so repeating an old one does not depend on today's files and budgets.
+    charges(remaining) {
+      if (!executable) throw new RuntimeError("executable_not_found", `there is no executable "${name}"`);
+      requireDeclared(binding.caps, declared);
+      return { ...declared, calls: declared.calls || 1, seconds: secondsToReserve(wantedMs, remaining) };
+    },
+  });
+
+  const timeoutMs = timeoutUnder(hold, wantedMs);
+  const outcome = await runProcess({
+    argv: [executable, ...args],
+    cwd,
+    env: { ...env, AGENT_RUNTIME_EFFECT_ID: idempotencyKey },
+    stdin: "inherit",
+    output: "inherit",
+    timeoutMs,
+    signal,
+  }).catch(async (error) => {
+    await hold.notApplied("the command could not be started");
+    throw new RuntimeError("effect_not_applied", `cannot run ${executable}: ${messageOf(error)}`);
+  });
+  const cost = { seconds: secondsTaken(hold, outcome.durationMs) };
+  return outcome.exitCode === 0 ? hold.settle(cost) : hold.indeterminate(describe(outcome, timeoutMs), cost);
+}
+
+/** A budget that the runtime measures need not be declared; every other must be. */
+function requireDeclared(caps: Cap[], declared: Amounts): void {
+  const unitOf = (id: string): string => caps.find(({ budgetId }) => budgetId === id)?.unit ?? id;
+  exactCharges(
+    caps.filter(({ budgetId }) => !MEASURED.has(budgetId) || budgetId in declared),
+    Object.entries(declared).map(([budgetId, units]) => ({ budgetId, unit: unitOf(budgetId), units })),
+  );
+}
+
+function describe({ ending, exitCode, signal }: ProcessOutcome, timeoutMs: number): string {
+  const endings = {
+    exited: `exited with ${exitCode}`,
+    signalled: `was killed by ${signal}`,
+    timed_out: `timed out after ${formatDuration(timeoutMs)}`,
+    cancelled: "was interrupted",
+  };
+  return `the command ${endings[ending]}`;
+}

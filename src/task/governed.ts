@@ -1,0 +1,69 @@
+// A Task as one effect of an agent.
+import { Denial } from "../governance/denial.ts";
+import { type Binding, bind, hasBudget, type Work } from "../governance/gateway/binding.ts";
+import type { Hold } from "../governance/gateway/hold.ts";
+import { reserve } from "../governance/gateway/reserve.ts";
+import { secondsTaken, secondsToReserve, timeoutUnder } from "../governance/gateway/seconds.ts";
+import { Watch } from "../governance/gateway/watch.ts";
+import type { Host } from "../governance/host.ts";
+import { EFFECTS } from "../governance/limits/rules.ts";
+import { digest, digestValue } from "../support/digest.ts";
+import { formatDuration } from "../support/duration.ts";
+import { messageOf } from "../support/errors.ts";
+import { runTask, type TaskOptions, type TaskResult } from "./run.ts";
+import type { Task } from "./task.ts";
+
+export interface Governor extends Pick<Work, "definition" | "findMission"> {
+  host: Host;
+  agentId: string;
+}
+
+export interface GovernedResult extends TaskResult {
+  /** What took the Task's authority away after it was admitted. Such a Task is never accepted. */
+  stoppedBy?: unknown;
+}
+
+/** Reserves for a Task, or throws if the agent's limits do not admit it. What it gives runs the Task and settles. */
+export async function admitTask(
+  { host, agentId, ...work }: Governor,
+  task: Task,
+  signal?: AbortSignal,
+): Promise<(options: TaskOptions) => Promise<GovernedResult>> {
+  const taskId = `task:${task.id.slice(0, 100)}:${crypto.randomUUID()}`;
+  const input = { command: task.command, cwd: task.cwd, inputDigest: digest(task.input) };
+  const binding = await bind(host, agentId, { ...work, taskId, taskDigest: digestValue(input) });
+  const unmetered = ["usd", "tokens"].find((budgetId) => hasBudget(binding, budgetId));
+  if (unmetered) {
+    const message = `agent "${agentId}" has a ${unmetered} budget, which nothing would enforce inside a Task`;
+    throw new Denial("unmetered_budget", message);
+  }
+  const hold = await reserve(binding, {
+    ...EFFECTS.task,
+    input,
+    effectId: taskId,
+    charges: (remaining) => ({ calls: 1, seconds: secondsToReserve(task.timeoutMs, remaining) }),
+    timeoutMs: task.timeoutMs,
+    diesWithHolder: true,
+    signal,
+  });
+  return (options) => runAdmitted(binding, hold, task, options);
+}
+
+async function runAdmitted(binding: Binding, hold: Hold, task: Task, options: TaskOptions): Promise<GovernedResult> {
+  using watch = new Watch(binding, { signal: options.signal });
+  await watch.checkpoint("pre_step").catch(async (error) => {
+    await hold.notApplied("it was stopped before it started");
+    throw error;
+  });
+  const timeoutMs = timeoutUnder(hold, task.timeoutMs);
+  const { deathMarker } = hold;
+  const result = await runTask({ ...task, timeoutMs }, { ...options, signal: watch.signal, deathMarker });
+  await hold.settle({ seconds: secondsTaken(hold, result.duration_ms) });
+  try {
+    await watch.checkpoint("post_output");
+  } catch (stoppedBy) {
+    return { ...result, accepted: false, rejection: messageOf(stoppedBy), stoppedBy };
+  }
+  if (!result.timed_out || timeoutMs === task.timeoutMs) return result;
+  return { ...result, rejection: `timed out after ${formatDuration(timeoutMs)}, all that its agent's budget had left` };
+}
