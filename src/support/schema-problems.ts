@@ -8,6 +8,7 @@ import { didYouMean } from "./suggest.ts";
 
 /** A schema's `errorMessage` replaces the wording for a value that is of the right type but not allowed. */
 interface SchemaNode {
+  $ref?: string;
   errorMessage?: string;
   properties?: object;
 }
@@ -16,11 +17,21 @@ Settings.Set({ maxErrors: 2000 });
 
 export function schemaProblems(schema: TSchema, value: unknown): Problem[] {
   const problems = narrowUnions(Errors(schema, value)[1]).flatMap((finding) => {
-    const node = (Pointer.Get(schema, finding.schemaPath.slice(1)) ?? {}) as SchemaNode;
+    const node = nodeAt(schema, finding.schemaPath);
     const malformed = finding.keyword === "type" || finding.keyword === "additionalProperties";
     return explain(finding, node, pathOf(finding.instancePath)).map((problem) => ({ ...problem, malformed }));
   });
   return [...new Map(problems.map((problem) => [`${problem.path} ${problem.message}`, problem])).values()];
+}
+
+/** A finding's path leads straight through references, as if each were written out. */
+function nodeAt(schema: TSchema, schemaPath: string): SchemaNode {
+  let node: SchemaNode = schema;
+  for (const segment of schemaPath.split("/").slice(1)) {
+    node = Pointer.Get(node, `/${segment}`) ?? {};
+    if (node.$ref) node = Pointer.Get(schema, node.$ref.slice(1)) ?? {};
+  }
+  return node;
 }
 
 function pathOf(pointer: string): Path {

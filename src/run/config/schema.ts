@@ -7,7 +7,7 @@ const Text = Type.String({ minLength: 1 });
 const Flag = Type.Optional(Type.Boolean());
 const Count = Type.Optional(Type.Integer({ minimum: 1 }));
 
-const Secret = Closed(
+export const Secret = Closed(
   { env: Text },
   { errorMessage: "must name an environment variable, as in {env: NAME}; a secret does not belong in this file" },
 );

@@ -1,3 +1,32 @@
 import type { Migration } from "./dialect.ts";
 
-export const runs: Migration = () => "SELECT 1";
+// Columns of bytes hold compressed JSON. They come last, so that lists never read past them.
+export const runs: Migration = ({ bytes, serialKey }) => `
+  CREATE TABLE runs (
+    id ${serialKey},
+    run_id TEXT NOT NULL UNIQUE,
+    status TEXT NOT NULL,
+    attempt BIGINT NOT NULL,
+    name TEXT,
+    digest TEXT NOT NULL,
+    agent TEXT,
+    settings TEXT NOT NULL,
+    stop TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    changed_at BIGINT NOT NULL,
+    definition ${bytes} NOT NULL,
+    product ${bytes}
+  );
+  CREATE INDEX runs_by_status ON runs (status, id);
+
+  CREATE TABLE run_checkpoints (
+    id ${serialKey},
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    sequence BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    usage TEXT NOT NULL,
+    content ${bytes} NOT NULL,
+    UNIQUE (run, attempt, sequence)
+  );
+`;

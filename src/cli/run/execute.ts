@@ -1,0 +1,41 @@
+import { isatty } from "node:tty";
+import type { EventSink, Host } from "../../run/adapters.ts";
+import { type ExecutionEngine, type ExecutionHandle, localEngine } from "../../run/engine.ts";
+import { sqlRunStore } from "../../run/store/sql-run-store.ts";
+import type { Store } from "../../store/store.ts";
+import type { Source } from "../../support/document.ts";
+import { personReads, personWatches, print } from "../output.ts";
+import { interruption } from "../signals.ts";
+import type { ExecutionArgs } from "./flags.ts";
+import { LineWriter } from "./lines.ts";
+import { exitCodeOf, summaryOf } from "./summary.ts";
+
+function lineSink(): EventSink {
+  const lines = new LineWriter();
+  return { emit: (event) => lines.write({ type: "event", event }), flush: () => lines.flush() };
+}
+
+/** Executes what `begin` starts, shows it in the format wanted, and resolves to the exit code. */
+export async function execute(
+  args: ExecutionArgs,
+  { store, adapters, source }: { store: Store; adapters: Omit<Host, "runs">; source?: Source },
+  begin: (engine: ExecutionEngine) => Promise<ExecutionHandle>,
+): Promise<number> {
+  const format = args.format ?? (personReads() ? "pretty" : "json");
+  const progress =
+    format === "pretty" ? new (await import("./progress.ts")).Progress(args["show-reasoning"]) : undefined;
+  const sink = format === "ndjson" ? lineSink() : progress;
+  const host: Host = {
+    ...adapters,
+    runs: sqlRunStore(store),
+    sinks: [...(adapters.sinks ?? []), ...(sink ? [sink] : [])],
+  };
+  if (progress && isatty(0) && personWatches()) host.approvals ??= (await import("./ask.ts")).askOnTerminal(progress);
+
+  const engine = localEngine(host, { signal: interruption(), source });
+  const result = await engine.result(await begin(engine));
+  const summary = summaryOf(result, args.store);
+  if (progress) await progress.conclude(summary);
+  else await print(`${JSON.stringify(format === "json" ? summary : { type: "result", result: summary })}\n`);
+  return exitCodeOf(result);
+}

@@ -1,0 +1,48 @@
+import type { Settings } from "../../run/store/run-store.ts";
+import { usageError } from "../../support/errors.ts";
+import { type Args, type Flags, storeFlag } from "../command.ts";
+import { positiveInteger } from "../values.ts";
+
+const MAX_PARALLEL = 64;
+
+export const runFlags = {
+  id: { type: "positional", required: true, description: "The run's ID" },
+  ...storeFlag,
+} as const satisfies Flags;
+
+export const fileFlag = {
+  file: { type: "positional", required: true, description: "An agent manifest or a run manifest" },
+} as const satisfies Flags;
+
+export const configFlag = {
+  config: {
+    type: "string",
+    valueHint: "file",
+    description: "Providers and models, if not agent-runtime.config.yaml beside the manifest",
+  },
+} as const satisfies Flags;
+
+/** What `start` and `resume` share. */
+export const executionFlags = {
+  ...configFlag,
+  parallel: { type: "string", valueHint: "n", description: "Run up to this many independent steps at once" },
+  "max-total-tokens": { type: "string", valueHint: "n", description: "Pause once the run has used this many tokens" },
+  format: {
+    type: "enum",
+    options: ["json", "pretty", "ndjson"],
+    description: "One result, live text, or a line for each event; by default pretty on a terminal and json otherwise",
+  },
+  "show-reasoning": { type: "boolean", description: "Include the model's reasoning in live text" },
+  ...storeFlag,
+} as const satisfies Flags;
+
+export type ExecutionArgs = Args<typeof executionFlags>;
+
+/** Only those that were given. */
+export function settingsOf({ parallel, "max-total-tokens": tokens }: ExecutionArgs): Settings {
+  const settings: Settings = {};
+  if (parallel !== undefined) settings.parallel = positiveInteger("parallel", parallel);
+  if (tokens !== undefined) settings.maxTotalTokens = positiveInteger("max-total-tokens", tokens);
+  if ((settings.parallel ?? 0) > MAX_PARALLEL) throw usageError(`--parallel must be at most ${MAX_PARALLEL}`);
+  return settings;
+}

@@ -1,0 +1,28 @@
+import { resolve } from "node:path";
+import { isFinal, runStatus } from "../../run/runs.ts";
+import { defineCommand } from "../command.ts";
+import { execute } from "./execute.ts";
+import { executionFlags, runFlags, settingsOf } from "./flags.ts";
+import { configuredHost } from "./host.ts";
+import { withRuns } from "./store.ts";
+
+export default defineCommand({
+  description: "Continue a run that was killed, interrupted, paused or failed",
+  example: "run resume tides-1",
+  args: {
+    ...runFlags,
+    ...executionFlags,
+    config: { ...executionFlags.config, description: "Providers and models, if not the file that the run last used" },
+  },
+  run(args) {
+    const settings = settingsOf(args);
+    return withRuns(args, async (runs, store) => {
+      const run = await runStatus(runs, args.id);
+      const configuration = args.config ? resolve(args.config) : run.settings.configuration;
+      const adapters = isFinal(run) ? {} : await configuredHost(configuration);
+      return execute(args, { store, adapters }, (engine) =>
+        engine.resume({ runId: args.id, ...settings, configuration }),
+      );
+    });
+  },
+});

@@ -1,0 +1,72 @@
+// A run as commands print it.
+import type { Usage } from "../../run/models/adapter.ts";
+import type { ArtifactReference } from "../../run/models/schema.ts";
+import type { RunResult } from "../../run/runs.ts";
+import type { RunRecord, RunStatus, Stop } from "../../run/store/run-store.ts";
+import { isoTime } from "../../support/clock.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { EXIT } from "../command.ts";
+
+interface Standing extends Pick<Stop, "error"> {
+  runId: string;
+  status: RunStatus;
+  usage: Usage;
+  reason?: string;
+  message?: string;
+  stepKey?: string;
+  /** The command that continues the run. */
+  next?: string;
+}
+
+export interface Summary extends Standing {
+  output: unknown;
+  artifacts?: ArtifactReference[];
+}
+
+export interface Status extends Standing, Pick<RunRecord, "name" | "agent" | "attempt"> {
+  createdAt: string;
+  updatedAt: string;
+}
+
+function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+function nextCommand({ runId, status, pause, usage }: RunRecord, store: string | undefined): string | undefined {
+  if (status !== "suspended" && status !== "interrupted" && status !== "failed") return undefined;
+  // A URL may hold a password.
+  const storeFlag = store ? ` --store ${store.includes("://") ? "URL" : shellWord(store)}` : "";
+  const command = (verb: string): string => `agent-runtime run ${verb} ${shellWord(runId)}${storeFlag}`;
+  if (pause?.reason === "token-budget")
+    return `${command("resume")} --max-total-tokens ${2 * (usage.totalTokens ?? 0)}`;
+  if (!pause?.awaits) return command("resume");
+  // Only a person knows which to choose, so this one cannot be run as it stands.
+  if (pause.reason === "unknown_effect") return `${command("resolve")} (--retry | --applied) && ${command("resume")}`;
+  return `${command("approve")} && ${command("resume")}`;
+}
+
+function whyStopped(run: RunRecord, store: string | undefined): Omit<Standing, "runId" | "status" | "usage"> {
+  const { pause, error, status } = run;
+  const reason = pause?.reason ?? (status === "interrupted" ? status : undefined);
+  return { reason, message: pause?.message, stepKey: pause?.stepKey, error, next: nextCommand(run, store) };
+}
+
+export function summaryOf(result: RunResult, store: string | undefined): Summary {
+  const { runId, status, output = null, usage, artifacts = [] } = result;
+  return { runId, status, output, usage, ...(artifacts.length > 0 && { artifacts }), ...whyStopped(result, store) };
+}
+
+export function statusOf(run: RunRecord, store: string | undefined): Status {
+  const { runId, status, name, agent, attempt, usage } = run;
+  const times = { createdAt: isoTime(run.createdAt), updatedAt: isoTime(run.updatedAt) };
+  return { runId, status, name, agent, attempt, usage, ...times, ...whyStopped(run, store) };
+}
+
+/** Throws the error of a run that has none to give but 1. */
+export function exitCodeOf({ runId, status, error }: RunRecord): number {
+  if (error) throw new RuntimeError(error.code, error.message);
+  if (status === "created" || status === "running") {
+    throw new RuntimeError("not_finished", `the run "${runId}" is ${status}; add --wait to wait for it`);
+  }
+  return status === "completed" ? EXIT.ok : EXIT.paused;
+}

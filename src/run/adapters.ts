@@ -1,0 +1,129 @@
+// What a host can supply to the engine. A manifest that needs an adapter which is absent is refused before it starts.
+import type { Environment } from "../process/lookup.ts";
+import type { RunEvent } from "./events.ts";
+import type { AgentManifest, ConnectionBinding, Override } from "./manifest/schema.ts";
+import type { ModelAdapter, ToolDefinition } from "./models/adapter.ts";
+import type { ArtifactReference, ToolCall, ToolResult } from "./models/schema.ts";
+import type { RunStore } from "./store/run-store.ts";
+
+export interface Host {
+  runs: RunStore;
+  models?: ModelAdapter;
+  tools?: ToolAdapter;
+  sandbox?: SandboxAdapter;
+  artifacts?: ArtifactStore;
+  /** Without one, an approval pauses the run until an answer is recorded. */
+  approvals?: ApprovalAdapter;
+  /** Without one, a sub-run's steps are checkpointed as part of its parent. */
+  subRuns?: SubRunAdapter;
+  /** Replaces the built-in condition language. */
+  conditions?: ConditionEvaluator;
+  sinks?: EventSink[];
+  /** What a webhook's `{env: NAME}` headers may read. Nothing, unless given. */
+  env?: Environment;
+  /** Why webhooks may not go to this origin, if they may not. */
+  refuseDestination?(origin: string): string | undefined;
+}
+
+/** Which step is asking. */
+export interface StepCall {
+  runId: string;
+  stepId: string;
+  /** The step's place in the run, iterations included, such as `each[2]/draft`. */
+  stepKey: string;
+  signal: AbortSignal;
+}
+
+/** What an action outside the run gave. It is checkpointed, so it must be plain JSON. */
+export type Outcome = Pick<ToolResult, "output" | "error" | "artifacts" | "metadata">;
+
+export interface AgentManifestSource {
+  /** `from` is the `location` of the manifest that holds the reference. `text` lets problems name their lines. */
+  load(ref: string, from?: string): Promise<{ location: string; value: unknown; text?: string }>;
+}
+
+export interface Tool extends ToolDefinition {
+  /** Changes nothing, so it can be repeated. */
+  readOnly?: boolean;
+  /** Can be repeated under the same idempotency key. */
+  idempotent?: boolean;
+  /** How governance sees a call. By default the tool is `tool`, the operation its name and the destination `host`. */
+  action?: { tool: string; operation: string; destination: string };
+}
+
+export interface ToolScope {
+  runId: string;
+  connections: ConnectionBinding[];
+  signal: AbortSignal;
+}
+
+export interface ToolAdapter {
+  /** What is wrong with the bindings, found without connecting. */
+  problems?(connections: ConnectionBinding[], options: { offline?: boolean }): string[];
+  /** Called as an attempt begins, once for each manifest in the run whose steps use tools. */
+  listTools(scope: ToolScope): Promise<Tool[]>;
+  /** An `error` outcome goes to the model. Throwing means that nobody knows, unless an `EffectError` says otherwise. */
+  executeTool(call: ToolCall, context: ToolScope & StepCall & { idempotencyKey: string }): Promise<Outcome>;
+  /** Called as the attempt ends, however it ends. */
+  release?(runId: string): Promise<void>;
+}
+
+export interface ConnectionCredentialProvider {
+  /** The headers that authorise requests on a connection. */
+  getCredential(request: { connection: string; profile?: string }): Promise<{ headers: Record<string, string> }>;
+  /** The server refused what `getCredential` last gave. */
+  invalidateCredential?(request: { connection: string; profile?: string }): Promise<void>;
+}
+
+export interface SandboxRequest extends StepCall {
+  language: string;
+  code: string;
+  variables: Record<string, unknown>;
+  environment?: Record<string, string>;
+  timeoutMs: number;
+}
+
+export interface SandboxReply extends Pick<Outcome, "output" | "artifacts"> {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** Code reaches nothing outside its sandbox, so code that a crash cut short is run again. */
+export interface SandboxAdapter {
+  /** Why code in this language could not run, found without running any. */
+  problems?(language: string, options: { offline?: boolean }): string[] | Promise<string[]>;
+  execute(request: SandboxRequest): Promise<SandboxReply>;
+}
+
+export interface ArtifactStore {
+  put(artifact: { name: string; mediaType: string; data: Uint8Array; runId?: string }): Promise<ArtifactReference>;
+  get(reference: ArtifactReference): Promise<Uint8Array>;
+}
+
+export interface Answer {
+  approved: boolean;
+  response?: string;
+}
+
+export interface ApprovalAdapter {
+  /** Resolving to nothing pauses the run. `details` is the step's `metadata`. */
+  requestApproval(request: StepCall & { prompt: string; details?: object }): Promise<Answer | undefined>;
+}
+
+export interface SubRunAdapter {
+  /** After a crash or a pause it is asked again with the same `childRunId`. A resumable error pauses the parent. */
+  execute(request: StepCall & { childRunId: string; manifest: AgentManifest; variables: Override[] }): Promise<Outcome>;
+}
+
+export interface ConditionEvaluator {
+  /** Each answer is checkpointed, so it need not be repeatable. */
+  evaluate(expression: string, variables: Record<string, unknown>): boolean | Promise<boolean>;
+}
+
+export interface EventSink {
+  /** Gets a run's events in order, each after its commit. A sink that fails does not fail the run. */
+  emit(event: RunEvent): void | Promise<void>;
+  /** Awaited as an attempt ends. */
+  flush?(): Promise<void>;
+}

@@ -1,0 +1,97 @@
+import type { Source } from "../support/document.ts";
+import type { Host } from "./adapters.ts";
+import type { Cursor, RunEvent } from "./events.ts";
+import { type AttemptOptions, startAttempt } from "./execute/attempt.ts";
+import { initialVariables } from "./manifest/variables.ts";
+import { preflight } from "./plan/preflight.ts";
+import {
+  cancelRun,
+  createRun,
+  isFinal,
+  type RunRequest,
+  type RunResult,
+  runEvents,
+  runResult,
+  runStatus,
+} from "./runs.ts";
+import type { RunRecord, Settings } from "./store/run-store.ts";
+
+export interface ExecutionHandle {
+  runId: string;
+}
+
+/** The same wherever runs are executed. */
+export interface ExecutionEngine {
+  /** Resolves once the run is under way. The same request under an ID that exists continues that run. */
+  submit(request: RunRequest): Promise<ExecutionHandle>;
+  /** Does nothing to a run that is completed or cancelled. */
+  resume(request: ExecutionHandle & Settings): Promise<ExecutionHandle>;
+  status(handle: ExecutionHandle): Promise<RunRecord>;
+  /** Ends when the run stops, for whatever reason. */
+  events(handle: ExecutionHandle, options?: { after?: Cursor; signal?: AbortSignal }): AsyncIterable<RunEvent>;
+  /** Waits until the run stops. A run that fails or pauses resolves too: see its `status`. */
+  result(handle: ExecutionHandle, options?: { signal?: AbortSignal }): Promise<RunResult>;
+  cancel(handle: ExecutionHandle): Promise<void>;
+}
+
+interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover"> {
+  /** The file that submitted manifests came from, so that problems can name their lines. */
+  source?: Pick<Source, "name" | "text">;
+}
+
+/** Settles as `promise` does, or rejects as soon as the signal aborts. */
+async function unlessAborted(promise: Promise<void> | undefined, signal: AbortSignal | undefined): Promise<void> {
+  signal?.throwIfAborted();
+  const { promise: aborted, reject } = Promise.withResolvers<void>();
+  const abort = (): void => reject(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  await Promise.race([promise, aborted]).finally(() => signal?.removeEventListener("abort", abort));
+}
+
+/** Executes runs in this process. Aborting `signal` interrupts them, and leaves them resumable. */
+export function localEngine(host: Host, { source, ...options }: LocalOptions = {}): ExecutionEngine {
+  const { runs } = host;
+  /** Attempts under way, and those whose ending could not be recorded. */
+  const attempts = new Map<string, Promise<void>>();
+
+  async function begin(runId: string, work: Parameters<typeof startAttempt>[2], settings: Settings): Promise<void> {
+    const { ended } = await startAttempt(host, runId, work, { ...options, settings });
+    attempts.set(runId, ended);
+    ended.then(
+      () => attempts.delete(runId),
+      () => {},
+    );
+  }
+
+  return {
+    async submit(request) {
+      const { manifest, variables = [], runId: wanted, agent: _, ...settings } = request;
+      initialVariables(manifest, variables);
+      // A run that is over needs no keys. One that could not start is not recorded.
+      const existing = wanted === undefined ? undefined : await runs.find(wanted);
+      const plan = existing && isFinal(existing) ? undefined : await preflight(manifest, host, { source });
+      const { runId } = await createRun(runs, request);
+      if (plan) await begin(runId, { plan, variables }, settings);
+      return { runId };
+    },
+
+    async resume({ runId, ...settings }) {
+      if (isFinal(await runStatus(runs, runId))) return { runId };
+      const { manifest, variables } = await runs.definition(runId);
+      await begin(runId, { plan: await preflight(manifest, host), variables }, settings);
+      return { runId };
+    },
+
+    status: ({ runId }) => runStatus(runs, runId),
+    events: ({ runId }, reading) => runEvents(runs, runId, { ...reading, follow: true }),
+
+    async result({ runId }, { signal } = {}) {
+      await unlessAborted(attempts.get(runId), signal);
+      return runResult(runs, runId, { wait: true, signal });
+    },
+
+    async cancel({ runId }) {
+      await cancelRun(runs, runId);
+    },
+  };
+}

@@ -1,0 +1,141 @@
+// One attempt at a run: from claiming it to recording how it ended.
+import { now } from "../../support/clock.ts";
+import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { didYouMean } from "../../support/suggest.ts";
+import type { EventSink, Host } from "../adapters.ts";
+import { expandEvent, type RunEvent } from "../events.ts";
+import type { Override } from "../manifest/schema.ts";
+import type { Plan } from "../plan/plan.ts";
+import { isFinal } from "../runs.ts";
+import type { RunContext } from "../steps/step.ts";
+import type { RunRecord, Settings, Transition } from "../store/run-store.ts";
+import { runAgent } from "./agent.ts";
+import { TokenBudget } from "./budget.ts";
+import { openGate } from "./gate.ts";
+import { Halt, Paused } from "./halts.ts";
+import { type Ending, Journal, readHistory, superseded } from "./journal.ts";
+
+const WATCH_INTERVAL_MS = 250;
+
+export interface AttemptOptions {
+  /** Aborting it leaves the run `interrupted`. */
+  signal?: AbortSignal;
+  /** Replace those that the run has, one by one. */
+  settings?: Settings;
+  /** Claim the run even if another process has it, whose writes are then refused. For a caller that knows better. */
+  takeover?: boolean;
+}
+
+async function quietly(sinks: EventSink[], use: (sink: EventSink) => unknown): Promise<void> {
+  await Promise.allSettled(sinks.map(async (sink) => use(sink)));
+}
+
+function deliver({ sinks }: Host, event: RunEvent): void {
+  if (sinks) void quietly(sinks, (sink) => sink.emit(event));
+}
+
+async function claim(host: Host, runId: string, plan: Plan, changes: Settings = {}): Promise<RunRecord | undefined> {
+  let claimed: Transition | undefined;
+  const run = await host.runs.transition(runId, (before) => {
+    if (isFinal(before)) return undefined;
+    const type = before.attempt === 0 ? "run.started" : "run.resumed";
+    const event = { sequence: 1, at: now(), type, data: { manifestId: plan.root.manifest.id } } as const;
+    const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+    const checkpoint = { attempt: before.attempt + 1, records: [], events: [event], usage: before.usage };
+    claimed = { status: "running", checkpoint, settings: { ...before.settings, ...Object.fromEntries(given) } };
+    return claimed;
+  });
+  if (!run || !claimed) return undefined;
+  for (const event of claimed.checkpoint.events) deliver(host, expandEvent(runId, run.attempt, event));
+  return run;
+}
+
+async function findTools({ host, runId, signal, tools }: RunContext, { agents }: Plan): Promise<void> {
+  for (const { manifest, tools: wanted } of agents.filter(({ tools }) => tools.size > 0)) {
+    const listed = (await host.tools?.listTools({ runId, signal, connections: manifest.connections ?? [] })) ?? [];
+    const byName = new Map(listed.map((tool) => [tool.name, tool]));
+    const missing = [...wanted].filter((name) => !byName.has(name));
+    const faults = missing.map((name) => `the tool "${name}" is not available${didYouMean(name, byName.keys())}`);
+    if (faults.length > 0) throw new RuntimeError("tool_unavailable", faults.join("; "));
+    tools.set(manifest, byName);
+  }
+}
+
+function endingFor(thrown: unknown, signal: AbortSignal): Ending {
+  if (signal.aborted) return { status: "interrupted" };
+  if (thrown instanceof Paused) {
+    return { status: "suspended", stop: { pause: thrown.pause }, data: { reason: thrown.pause.reason } };
+  }
+  const error = { code: codeOf(thrown) ?? "internal", message: messageOf(thrown) };
+  const cancelled = thrown instanceof Halt && error.code === "cancelled";
+  return { status: cancelled ? "cancelled" : "failed", stop: { error }, data: { error } };
+}
+
+async function execute(
+  host: Host,
+  run: RunRecord,
+  plan: Plan,
+  variables: Override[],
+  outer?: AbortSignal,
+): Promise<void> {
+  const { runId, attempt, settings } = run;
+  const lost = new AbortController();
+  const signal = outer ? AbortSignal.any([outer, lost.signal]) : lost.signal;
+  const journal = new Journal(run, await readHistory(host.runs, runId), {
+    runs: host.runs,
+    deliver: (event) => deliver(host, event),
+    abort: (reason) => lost.abort(reason),
+  });
+  // A commit would find out too, but a slow call can be far from its commit.
+  const watch = setInterval(async () => {
+    const current = await host.runs.find(runId).catch(() => run);
+    if (current?.status !== "running" || current.attempt !== attempt) lost.abort(superseded(runId));
+  }, WATCH_INTERVAL_MS);
+
+  let ending: Ending;
+  try {
+    const budget = new TokenBudget(settings.maxTotalTokens, journal);
+    const gate = openGate(host.models);
+    const context: RunContext = { runId, host, journal, signal, budget, gate, tools: new Map(), artifacts: [] };
+    await findTools(context, plan);
+    const top = { run: context, key: "", iterations: [], replayed: false, overtaken: () => false };
+    const { output } = await runAgent(plan.root, variables, top, settings.parallel);
+    ending = { status: "completed", product: { output, artifacts: context.artifacts } };
+  } catch (error) {
+    ending = endingFor(error, signal);
+  } finally {
+    clearInterval(watch);
+  }
+  try {
+    await journal.close(ending);
+  } catch (error) {
+    // To be cancelled is an ending, and whoever cancelled the run has recorded it.
+    const current = codeOf(error) === "conflict" ? await host.runs.find(runId) : undefined;
+    if (current?.status !== "cancelled") throw error;
+    const { sequence, updatedAt: at } = current;
+    deliver(host, expandEvent(runId, attempt, { sequence, at, type: "run.cancelled", data: { error: current.error } }));
+  } finally {
+    await Promise.allSettled([host.tools?.release?.(runId), quietly(host.sinks ?? [], (sink) => sink.flush?.())]);
+  }
+}
+
+/** Resolves once the run is claimed, or found to be final. `ended` rejects only if its ending could not be recorded. */
+export async function startAttempt(
+  host: Host,
+  runId: string,
+  { plan, variables }: { plan: Plan; variables: Override[] },
+  { signal, settings, takeover }: AttemptOptions = {},
+): Promise<{ ended: Promise<void> }> {
+  using held = new DisposableStack();
+  const ownership = held.use(takeover ? undefined : await host.runs.own(runId));
+  if (!ownership && !takeover) {
+    throw new RuntimeError(
+      "conflict",
+      `another process is executing the run "${runId}"; wait for it, or cancel the run`,
+    );
+  }
+  const run = await claim(host, runId, plan, settings);
+  if (!run) return { ended: Promise.resolve() };
+  const kept = held.move();
+  return { ended: execute(host, run, plan, variables, signal).finally(() => kept.dispose()) };
+}

@@ -1,0 +1,105 @@
+// The one way in which a run acts on the outside. The intent is on disk before the action and the outcome after it,
+// so an intent without an outcome means that nobody knows what happened.
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { retry } from "../../support/retry.ts";
+import type { Outcome } from "../adapters.ts";
+import { emit, type StepContext } from "../steps/step.ts";
+import { Paused } from "./halts.ts";
+
+export interface Action {
+  tool: string;
+  operation: string;
+  destination: string;
+  input: unknown;
+}
+
+export interface Effect {
+  /** Unique in the run, and the same on every resume. */
+  key: string;
+  /** For people, as in "the POST to https://example.com". */
+  description: string;
+  /** What governance is asked to admit. Without it, the effect is not governed. */
+  action?: Action;
+  idempotencyKey: string;
+  /** Whether it may be sent again after `tries` tries, of which one may have been applied. */
+  repeatable(tries: number): boolean;
+  /** Emits the event that is committed with the intent. Tries count from 1. */
+  announce(tries: number): void;
+  perform(tries: number): Promise<Outcome>;
+  /** The wait before another try, if there is to be one. */
+  retryDelay?(error: unknown, tries: number): number | undefined;
+}
+
+export type EffectRecord = { tries: number } | { outcome: Outcome };
+
+/** Any other error leaves the outcome unknown. */
+export class EffectError extends RuntimeError {
+  constructor(
+    code: string,
+    message: string,
+    /** `unsent`: it never left. `refused`: the other side said no. `applied`: it worked, but the reply is unusable. */
+    readonly fate: "unsent" | "refused" | "applied",
+  ) {
+    super(code, message);
+  }
+}
+
+function unknownEffect({ key, description }: Effect, stepKey: string, cause: string): Paused {
+  const message = `${description} in step "${stepKey}" may or may not have been applied: ${cause}`;
+  return new Paused({ reason: "unknown_effect", message, stepKey, awaits: key });
+}
+
+async function send(context: StepContext, effect: Effect, triesBefore: number): Promise<Outcome> {
+  const { journal, gate, signal } = context.run;
+  let tries = triesBefore;
+  /** Whether any try may have been applied. */
+  let inDoubt = tries > 0;
+
+  async function dispatch(): Promise<Outcome> {
+    journal.record(effect.key, { tries: ++tries });
+    effect.announce(tries);
+    await journal.commit();
+    try {
+      signal.throwIfAborted();
+    } catch (error) {
+      if (!inDoubt) journal.record(effect.key, null);
+      throw error;
+    }
+    try {
+      const outcome = await effect.perform(tries);
+      journal.record(effect.key, { outcome });
+      return outcome;
+    } catch (error) {
+      inDoubt ||= !(error instanceof EffectError) || error.fate === "applied";
+      if (!inDoubt) journal.record(effect.key, null);
+      throw error;
+    }
+  }
+
+  try {
+    return await retry(
+      () => gate.pass(effect, dispatch),
+      (error) => effect.retryDelay?.(error, tries),
+      signal,
+    );
+  } catch (error) {
+    const explained = error instanceof RuntimeError && error.resumable;
+    const applied = error instanceof EffectError && error.fate === "applied";
+    if (!inDoubt || signal.aborted || explained || applied || effect.repeatable(tries)) throw error;
+    throw unknownEffect(effect, context.key, messageOf(error));
+  }
+}
+
+/** Gives the recorded outcome if there is one. Otherwise acts, or pauses the run if that could apply it twice. */
+export async function performEffect(context: StepContext, effect: Effect): Promise<Outcome> {
+  const record = context.run.journal.recall<EffectRecord>(effect.key) ?? { tries: 0 };
+  if ("tries" in record && record.tries > 0 && !effect.repeatable(record.tries)) {
+    throw unknownEffect(effect, context.key, "the run stopped before its result was recorded");
+  }
+  const outcome = "outcome" in record ? record.outcome : await send(context, effect, record.tries);
+  for (const artifact of outcome.artifacts ?? []) {
+    context.run.artifacts.push(artifact);
+    if ("tries" in record) emit(context, "artifact.created", { artifact });
+  }
+  return outcome;
+}

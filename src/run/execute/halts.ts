@@ -1,0 +1,31 @@
+import { RuntimeError } from "../../support/errors.ts";
+import type { Pause } from "../store/run-store.ts";
+
+/** Stops the run whatever `onError` says. */
+export class Halt extends RuntimeError {}
+
+export class Paused extends Halt {
+  constructor(readonly pause: Pause) {
+    super(pause.reason, pause.message, { resumable: true });
+  }
+}
+
+/** An error that already names its step. */
+export class StepFailure extends RuntimeError {}
+
+/** Among things that run at once, the failure that running them in order would have met. */
+export class FirstFailure {
+  #first: { position: number; error: unknown } | undefined;
+
+  note(position: number, error: unknown): void {
+    if (!this.precedes(position)) this.#first = { position, error };
+  }
+
+  precedes(position: number): boolean {
+    return this.#first !== undefined && this.#first.position < position;
+  }
+
+  rethrow(): void {
+    if (this.#first) throw this.#first.error;
+  }
+}

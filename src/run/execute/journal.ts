@@ -1,0 +1,156 @@
+import { now } from "../../support/clock.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import {
+  type Cursor,
+  type EventData,
+  type EventType,
+  expandEvent,
+  type RunEvent,
+  type StoredEvent,
+} from "../events.ts";
+import type { Usage } from "../models/adapter.ts";
+import type { Checkpoint, RunRecord, RunStatus, RunStore, Transition } from "../store/run-store.ts";
+import { addUsage } from "./usage.ts";
+
+const PAGE = 500;
+const ENDINGS = new Set<EventType>([
+  "step.completed",
+  "step.skipped",
+  "loop.iteration.completed",
+  "loop.iteration.skipped",
+]);
+
+export async function* checkpointsOf(runs: RunStore, runId: string, after: Cursor): AsyncGenerator<Checkpoint> {
+  for (let cursor = after, full = true; full; ) {
+    const page = await runs.checkpoints(runId, cursor, PAGE);
+    for (const checkpoint of page) {
+      yield checkpoint;
+      cursor = { attempt: checkpoint.attempt, sequence: checkpoint.events.at(-1)?.sequence ?? 0 };
+    }
+    full = page.length === PAGE;
+  }
+}
+
+/** What earlier attempts left behind. */
+export interface History {
+  records: Map<string, unknown>;
+  /** When each step and iteration that is over ended, by key. */
+  endings: Map<string, number>;
+}
+
+export async function readHistory(runs: RunStore, runId: string): Promise<History> {
+  const history: History = { records: new Map(), endings: new Map() };
+  for await (const { records, events } of checkpointsOf(runs, runId, { attempt: 0, sequence: 0 })) {
+    for (const [key, value] of records) history.records.set(key, value);
+    for (const { type, stepKey = "", at } of events) if (ENDINGS.has(type)) history.endings.set(stepKey, at);
+  }
+  return history;
+}
+
+export function superseded(runId: string): RuntimeError {
+  return new RuntimeError("conflict", `the run "${runId}" was cancelled or taken over by another process`);
+}
+
+export interface Ending extends Pick<Transition, "stop" | "product"> {
+  status: Exclude<RunStatus, "created" | "running">;
+  /** Of the last event. */
+  data?: EventData;
+}
+
+interface Outlets {
+  runs: Pick<RunStore, "append" | "transition">;
+  deliver(event: RunEvent): void;
+  /** Nothing more can be written, so nothing more may be done. */
+  abort(reason: unknown): void;
+}
+
+/**
+ * One attempt's log. A run is resumed by executing its manifest from the top, with each recorded result standing in
+ * for the call that gave it. Records and events gather until the next call is about to be made, or nothing else can
+ * move, and then share one commit: a step's result goes to disk with the next step's start.
+ */
+export class Journal {
+  usage: Usage;
+  #sequence: number;
+  #records: Checkpoint["records"] = [];
+  #events: StoredEvent[] = [];
+  /** The events above and the deltas among them, which are delivered but not stored. */
+  #outbox: StoredEvent[] = [];
+  #written: Promise<void> = Promise.resolve();
+  #whenIdle: NodeJS.Immediate | undefined;
+
+  constructor(
+    private readonly run: RunRecord,
+    readonly history: History,
+    private readonly outlets: Outlets,
+  ) {
+    this.usage = run.usage;
+    this.#sequence = run.sequence;
+  }
+
+  /** What an earlier attempt, or a person, recorded under the key. */
+  recall<T>(key: string): T | undefined {
+    return (this.history.records.get(key) ?? undefined) as T | undefined;
+  }
+
+  /** Null withdraws the record. It is committed with the event that follows it. */
+  record(key: string, value: unknown): void {
+    this.#records.push([key, value]);
+  }
+
+  spend(usage: Usage): void {
+    this.usage = addUsage(this.usage, usage);
+  }
+
+  emit(type: EventType, stepKey?: string, data?: EventData): void {
+    const event = { sequence: ++this.#sequence, at: now(), type, stepKey, data };
+    if (!type.endsWith(".delta")) this.#events.push(event);
+    this.#outbox.push(event);
+    this.#whenIdle ??= setImmediate(() => this.commit().catch(this.outlets.abort));
+  }
+
+  /** Resolves once everything so far is on disk. */
+  commit(): Promise<void> {
+    return this.#write((checkpoint) => this.outlets.runs.append(this.run.runId, checkpoint));
+  }
+
+  /** Ends the attempt, in one commit with whatever is still unwritten. */
+  async close({ data, ...ending }: Ending): Promise<void> {
+    await this.#written;
+    this.emit(`run.${ending.status}`, ending.stop?.pause?.stepKey, data);
+    return this.#write(async (checkpoint) => {
+      let ours = false;
+      await this.outlets.runs.transition(this.run.runId, ({ status, attempt }) => {
+        ours = status === "running" && attempt === checkpoint.attempt;
+        return ours ? { ...ending, checkpoint } : undefined;
+      });
+      return ours;
+    });
+  }
+
+  /** Writes go one at a time, each taking all that has gathered. After one has failed, so do the rest. */
+  #write(store: (checkpoint: Checkpoint) => Promise<boolean>): Promise<void> {
+    clearImmediate(this.#whenIdle);
+    this.#whenIdle = undefined;
+    this.#written = this.#written.then(async () => {
+      const { runId, attempt } = this.run;
+      const outbox = this.#outbox.splice(0);
+      try {
+        if (this.#events.length > 0) {
+          const checkpoint = {
+            attempt,
+            records: this.#records.splice(0),
+            events: this.#events.splice(0),
+            usage: this.usage,
+          };
+          if (!(await store(checkpoint))) throw superseded(runId);
+        }
+      } catch (error) {
+        this.outlets.abort(error);
+        throw error;
+      }
+      for (const event of outbox) this.outlets.deliver(expandEvent(runId, attempt, event));
+    });
+    return this.#written;
+  }
+}

@@ -1,0 +1,94 @@
+import { stopwatch } from "../../support/clock.ts";
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { type EventData, stepKeyOf } from "../events.ts";
+import { jsonBytes } from "../language/values.ts";
+import { emit, enter, type PlannedStep, type StepContext } from "../steps/step.ts";
+import { Halt, Paused, StepFailure } from "./halts.ts";
+import { decodeOutput } from "./output.ts";
+
+const TURN_MS = 20;
+
+export interface StepResult {
+  planned: PlannedStep;
+  output: unknown;
+}
+
+let sinceTurn = stopwatch();
+
+/** Steps that never wait for I/O would keep signals and timers from being served. */
+export async function giveWay({ run, overtaken }: StepContext): Promise<void> {
+  if (sinceTurn() >= TURN_MS) {
+    await new Promise(setImmediate);
+    sinceTurn = stopwatch();
+  }
+  run.signal.throwIfAborted();
+  if (overtaken()) throw new Halt("overtaken", "an earlier step has stopped the run");
+}
+
+export function checkOutputSize({ agent }: StepContext, output: unknown): void {
+  const limit = agent.manifest.limits?.maxOutputBytes;
+  if (limit === undefined || jsonBytes(output) <= limit) return;
+  throw new RuntimeError(
+    "limit_exceeded",
+    `the output is ${jsonBytes(output)} bytes; limits.maxOutputBytes is ${limit}`,
+  );
+}
+
+/** Throws the error as the run should see it, unless the step continues: then it is the step's output. */
+function failureOutput(error: unknown, { continues }: PlannedStep, context: StepContext): object {
+  const { run, key } = context;
+  if (run.signal.aborted || error instanceof Halt) throw error;
+  const { code, message, resumable } =
+    error instanceof RuntimeError ? error : new RuntimeError("step_failed", messageOf(error));
+  if (resumable) throw new Paused({ reason: run.gate.pauseReason(code), message, stepKey: key });
+  emit(context, "step.failed", { error: { code, message } });
+  if (!continues) throw error instanceof StepFailure ? error : new StepFailure(code, `step "${key}": ${message}`);
+  run.journal.record(`${key}#failure`, { error: { code, message } });
+  return { error: { code, message } };
+}
+
+/** Runs a step and writes to `parent.state`. Undefined if it was skipped. `position` is given for a top-level step. */
+export async function runStep(
+  planned: PlannedStep,
+  parent: StepContext,
+  position?: number,
+): Promise<StepResult | undefined> {
+  await giveWay(parent);
+  const context = enter(parent, stepKeyOf(parent.key, planned.step.id));
+  const data: EventData = { stepIndex: position };
+  let output: unknown = context.run.journal.recall(`${context.key}#failure`);
+  try {
+    if (output === undefined) {
+      if (planned.when && !(await planned.when(context, context.state))) {
+        emit(context, "step.skipped", data);
+        return undefined;
+      }
+      emit(context, "step.started", { ...data, stepType: planned.step.type });
+      output = await planned.body(context);
+      if (position !== undefined) checkOutputSize(context, output);
+      parent.state.absorb(context.state);
+    }
+  } catch (error) {
+    output = failureOutput(error, planned, context);
+  }
+  if (output !== undefined) {
+    const value = planned.projected ? await decodeOutput(output) : output;
+    for (const name of planned.targets) parent.state.set(name, value);
+  }
+  if (position !== undefined && !parent.key) {
+    emit(context, "checkpoint.saved", { checkpointId: context.key, nextStepIndex: position + 1 });
+  }
+  emit(context, "step.completed", data);
+  return { planned, output };
+}
+
+/** Runs steps one after another, and gives the results of those that were not skipped. */
+export async function runInOrder(steps: PlannedStep[], context: StepContext, topLevel = false): Promise<StepResult[]> {
+  const results: StepResult[] = [];
+  for (const [position, step] of steps.entries()) {
+    if (context.agent.finished) break;
+    const result = await runStep(step, context, topLevel ? position : undefined);
+    if (result) results.push(result);
+  }
+  return results;
+}

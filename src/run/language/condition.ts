@@ -1,0 +1,142 @@
+// JEXL parses a condition. It is evaluated here, where a placeholder is a value and no prototype can be reached.
+import jexl from "jexl";
+import { lookUp, parseReference, type Reference } from "./reference.ts";
+import type { State } from "./state.ts";
+import { PLACEHOLDER, Template } from "./template.ts";
+import { member } from "./values.ts";
+
+type Node = ReturnType<ReturnType<typeof jexl.compile>["_getAst"]>;
+/** `element` is what a leading dot means inside a filter. */
+type Expression = (state: State, element?: unknown) => unknown;
+
+const STRING = /'(?:\\'|[^'])*'|"(?:\\"|[^"])*"/g;
+const STRING_OR_PLACEHOLDER = new RegExp(`${PLACEHOLDER.source}|${STRING.source}`, "g");
+
+/** A placeholder's text that reads as a number, a boolean or null is compared as one. */
+function asLiteral(value: unknown): unknown {
+  if (typeof value !== "string") return value ?? undefined;
+  const text = value.trim();
+  if (/^-?(\d+(\.\d+)?|\.\d+)$/.test(text)) return Number(text);
+  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+  return /^null$/i.test(text) ? undefined : text;
+}
+
+/** JEXL gives `&&` and `||` one precedence, so `a || b && c` would not mean what most readers expect. */
+function isAmbiguous(text: string): boolean {
+  const sawOr = [false];
+  for (const [token] of text.replace(STRING, "").matchAll(/\|\||&&|[()[\]{},?:]/g)) {
+    if (token === "&&" && sawOr.at(-1)) return true;
+    if ("([{".includes(token)) sawOr.push(false);
+    else if (")]}".includes(token)) sawOr.pop();
+    else sawOr[sawOr.length - 1] = token === "||";
+  }
+  return false;
+}
+
+/** A dot on an array reads its length, or else from its first element. */
+function property(value: unknown, key: string): unknown {
+  return member(Array.isArray(value) && key !== "length" ? value[0] : value, key);
+}
+
+export class Condition {
+  /** Placeholders, which ignore case. */
+  readonly references: Reference[] = [];
+  /** Bare names, which do not. */
+  readonly identifiers: Reference[] = [];
+  readonly #placeholders = new Map<string, Expression>();
+  readonly #expression: Expression;
+
+  /** Throws if the text is not a condition. */
+  constructor(text: string) {
+    const source = text.replace(STRING_OR_PLACEHOLDER, (match, path?: string) =>
+      path === undefined ? match : this.#standIn(parseReference(path)),
+    );
+    const tree = jexl.compile(source)._getAst();
+    if (isAmbiguous(source)) throw new Error("`a || b && c` is ambiguous; write `a || (b && c)` or `(a || b) && c`");
+    this.#expression = this.#compile(tree);
+  }
+
+  holds(state: State): boolean {
+    return Boolean(this.#expression(state));
+  }
+
+  #standIn(reference: Reference): string {
+    const name = `$$${this.references.push(reference)}`;
+    this.#placeholders.set(name, (state) => asLiteral(lookUp(state, reference)));
+    return ` ${name} `;
+  }
+
+  /** `keys` are those that the enclosing expression goes on to read. */
+  #compile(node: Node | null | undefined, keys: string[] = []): Expression {
+    switch (node?.type) {
+      case undefined:
+        throw new Error("an operand is missing");
+      case "FunctionCall":
+        throw new Error(`"${node.name}" cannot be called: conditions have no functions or transforms`);
+      case "Literal":
+        return this.#literal(node.value);
+      case "Identifier":
+        return this.#identifier(node, keys);
+      case "BinaryExpression":
+        return this.#binary(node);
+      case "FilterExpression":
+        return this.#brackets(node);
+      case "UnaryExpression": {
+        const operand = this.#compile(node.right);
+        return (...scope) => !operand(...scope);
+      }
+      case "ConditionalExpression": {
+        const test = this.#compile(node.test);
+        const consequent = node.consequent ? this.#compile(node.consequent) : test;
+        const alternate = this.#compile(node.alternate);
+        return (...scope) => (test(...scope) ? consequent : alternate)(...scope);
+      }
+      case "ArrayLiteral": {
+        const elements = node.value.map((element) => this.#compile(element));
+        return (...scope) => elements.map((element) => element(...scope));
+      }
+      case "ObjectLiteral": {
+        const members = Object.entries(node.value).map(([key, value]) => [key, this.#compile(value)] as const);
+        return (...scope) => Object.fromEntries(members.map(([key, value]) => [key, value(...scope)]));
+      }
+    }
+  }
+
+  #literal(value: unknown): Expression {
+    if (typeof value !== "string") return () => value;
+    const template = new Template(value);
+    this.references.push(...template.references);
+    return (state) => template.render(state, (text) => text.trim());
+  }
+
+  #identifier({ value: name, from, relative }: Extract<Node, { type: "Identifier" }>, keys: string[]): Expression {
+    if (from) {
+      const holder = this.#compile(from, [name, ...keys]);
+      return (...scope) => property(holder(...scope), name);
+    }
+    if (relative) return (_, element) => member(element, name);
+    if (name === "null" || name === "undefined") return () => undefined;
+    const placeholder = this.#placeholders.get(name);
+    if (placeholder) return placeholder;
+    this.identifiers.push([name, ...keys]);
+    return (state) => state.get(name);
+  }
+
+  #binary(node: Extract<Node, { type: "BinaryExpression" }>): Expression {
+    const [left, right] = [this.#compile(node.left), this.#compile(node.right)];
+    if (node.operator === "&&") return (...scope) => left(...scope) && right(...scope);
+    if (node.operator === "||") return (...scope) => left(...scope) || right(...scope);
+    const operator = jexl._grammar.elements[node.operator] as { eval(left: unknown, right: unknown): unknown };
+    return (...scope) => operator.eval(left(...scope), right(...scope));
+  }
+
+  #brackets(node: Extract<Node, { type: "FilterExpression" }>): Expression {
+    const [subject, inner] = [this.#compile(node.subject), this.#compile(node.expr)];
+    if (node.relative) return (state, outer) => [subject(state, outer) ?? []].flat().filter((one) => inner(state, one));
+    return (...scope) => {
+      const key = inner(...scope);
+      if (typeof key === "boolean") return key ? subject(...scope) : undefined;
+      return member(subject(...scope), String(key));
+    };
+  }
+}

@@ -1,0 +1,37 @@
+import { fold, type State } from "./state.ts";
+import { isObject, member } from "./values.ts";
+
+/** A variable's name, then the way into its value. */
+export type Reference = readonly [name: string, ...keys: string[]];
+
+/** Reads `a.b`, `a.0` and `a[0]`, bare or in double braces. */
+export function parseReference(text: string): Reference {
+  const path = text
+    .trim()
+    .replace(/^\{\{(.*)\}\}$/s, "$1")
+    .replace(/\[(\d+)\]/g, ".$1");
+  const [name = "", ...keys] = path.split(".").map((segment) => segment.trim());
+  return [name, ...keys];
+}
+
+/** Every segment ignores case, and the first key that matches wins. */
+export function lookUp(state: State, [name, ...keys]: Reference): unknown {
+  let value = state.find(name);
+  for (const key of keys.map(fold)) {
+    value = member(value, isObject(value) ? (Object.keys(value).find((own) => fold(own) === key) ?? key) : key);
+  }
+  return value;
+}
+
+/** Copies the objects on the way, since other steps may hold them. */
+export function assign(state: State, [name, ...keys]: Reference, value: unknown): void {
+  const replace = (holder: unknown, [key, ...rest]: string[]): unknown =>
+    key === undefined ? value : { ...(isObject(holder) ? holder : {}), [key]: replace(member(holder, key), rest) };
+  state.set(name, replace(state.get(name), keys));
+}
+
+export function nameFault(name: string): string | undefined {
+  if (name.length < 1 || name.length > 100) return "must be 1 to 100 characters";
+  if (name.includes(".")) return "must not contain a dot";
+  if (["__proto__", "prototype", "constructor"].includes(fold(name))) return `must not be "${name}"`;
+}

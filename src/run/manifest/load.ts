@@ -1,0 +1,120 @@
+import { realpathSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+import { type Document, readDocument, refusal, validate } from "../../support/document.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { isInside } from "../../support/files.ts";
+import { MAX_NESTING } from "../../support/nesting.ts";
+import type { AgentManifestSource } from "../adapters.ts";
+import { isObject } from "../language/values.ts";
+import { planRun } from "../plan/plan.ts";
+import type { RunRequest } from "../runs.ts";
+import agentManifest from "./agent.validator.ts";
+import overrides from "./overrides.validator.ts";
+import runManifest from "./run.validator.ts";
+import type { AgentManifest, AgentRunManifest, Override, Step } from "./schema.ts";
+
+const CODE = "invalid_manifest";
+const MAX_FILE_BYTES = 64 * 2 ** 20;
+const MAX_NODES = 1_000_000;
+const DEFAULT_PARALLEL = 4;
+
+interface Options {
+  source: AgentManifestSource;
+  /** The host brings a condition language of its own. */
+  foreignConditions?: boolean;
+}
+
+/** Manifests in files. A reference is relative to the file that holds it, and cannot lead out of `root`. */
+export function fileManifests(root: string): AgentManifestSource {
+  return {
+    async load(ref, from) {
+      const location = join(from === undefined ? root : dirname(from), ref);
+      const outside = new RuntimeError(
+        CODE,
+        `${from ?? root}: "${ref}" must be a relative path inside ${realpathSync(root)}`,
+      );
+      if (isAbsolute(ref)) throw outside;
+      if ((await Bun.file(location).exists()) && !isInside(realpathSync(root), realpathSync(location))) throw outside;
+      return { location, ...(await readDocument(location, { code: CODE, maxBytes: MAX_FILE_BYTES })) };
+    },
+  };
+}
+
+/** Counts a manifest that several steps refer to once for each, as the run's copy will hold it. */
+function refuseOversize(manifest: AgentManifest, name: string): void {
+  let nodes = 0;
+  const visit = (value: unknown, depth: number): void => {
+    if (++nodes > MAX_NODES || depth > MAX_NESTING + 1) {
+      const limits = `${MAX_NODES} values or ${MAX_NESTING} levels`;
+      throw new RuntimeError(CODE, `${name}, with its sub-manifests, has more than ${limits}`);
+    }
+    if (typeof value === "object" && value !== null) for (const inner of Object.values(value)) visit(inner, depth + 1);
+  };
+  visit(manifest, 1);
+}
+
+/** Checks an agent manifest and puts its sub-manifests inline, so that a run depends on no file. */
+export function loadAgent(root: Document, { source, foreignConditions }: Options): Promise<AgentManifest> {
+  const loaded = new Map<string, AgentManifest>();
+
+  async function referred(ref: string, chain: string[]): Promise<AgentManifest> {
+    const cacheKey = JSON.stringify([chain.at(-1), ref]);
+    const known = loaded.get(cacheKey);
+    if (known) return known;
+    const { location, value, text } = await source.load(ref, chain.at(-1));
+    if (chain.includes(location) || chain.length > MAX_NESTING) {
+      throw new RuntimeError(CODE, `a manifest cannot run itself: ${[...chain, location].join(" → ")}`);
+    }
+    return loaded.getOrInsert(cacheKey, await load({ name: location, code: CODE, value, text }, chain));
+  }
+
+  async function inline<Holder extends { steps: Step[] }>(holder: Holder, chain: string[]): Promise<Holder> {
+    const steps: Step[] = [];
+    for (const step of holder.steps) {
+      if (step.type === "loop") steps.push(await inline(step, chain));
+      else if (step.type !== "sub-run") steps.push(step);
+      else if (step.manifest) steps.push({ ...step, manifest: await inline(step.manifest, chain) });
+      else steps.push(step.manifestRef ? { ...step, manifest: await referred(step.manifestRef, chain) } : step);
+    }
+    return { ...holder, steps };
+  }
+
+  async function load(document: Document, chain: string[]): Promise<AgentManifest> {
+    const manifest = await inline(await validate(document, agentManifest), [...chain, document.name]);
+    refuseOversize(manifest, document.name);
+    const { problems } = planRun(manifest, { foreignConditions });
+    if (problems.length > 0) throw await refusal(document, problems);
+    return manifest;
+  }
+
+  return load(root, []);
+}
+
+function requestOf({ runId, variables, execution, budget }: AgentRunManifest): Omit<RunRequest, "manifest"> {
+  const parallel = execution?.mode === "parallel" ? (execution.maxConcurrency ?? DEFAULT_PARALLEL) : undefined;
+  return { runId, variables, parallel, maxTotalTokens: budget?.maxTotalTokens };
+}
+
+/** Reads an agent manifest, or a run manifest and the agent manifest that it names. `document` is the agent's. */
+export async function readRunFile(
+  path: string,
+  options: Omit<Options, "source"> = {},
+): Promise<{ request: RunRequest; document: Document }> {
+  const source = fileManifests(dirname(path));
+  let document = await readDocument(join(path), { code: CODE, maxBytes: MAX_FILE_BYTES });
+  let request = {};
+  if (isObject(document.value) && "agent" in document.value && !("steps" in document.value)) {
+    const run = await validate(document, runManifest);
+    const { location, value, text } = await source.load(run.agent.ref, document.name);
+    document = { name: location, code: CODE, value, text };
+    request = requestOf(run);
+  }
+  return { request: { ...request, manifest: await loadAgent(document, { ...options, source }) }, document };
+}
+
+/** A file that holds a list of `{key, value}`, or a map from keys to values. */
+export async function readOverrides(path: string): Promise<Override[]> {
+  const document = await readDocument(path, { code: "invalid_variables", maxBytes: MAX_FILE_BYTES });
+  if (isObject(document.value)) return Object.entries(document.value).map(([key, value]) => ({ key, value }));
+  return validate(document, overrides);
+}

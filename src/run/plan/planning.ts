@@ -1,0 +1,117 @@
+import type { Path, Problem } from "../../support/document.ts";
+import { messageOf } from "../../support/errors.ts";
+import type { Host } from "../adapters.ts";
+import { Condition } from "../language/condition.ts";
+import { nameFault, parseReference, type Reference } from "../language/reference.ts";
+import { fold, type State } from "../language/state.ts";
+import { Template } from "../language/template.ts";
+import type { AgentManifest, Step } from "../manifest/schema.ts";
+import type { PlannedAgent, PlannedStep, StepContext } from "../steps/step.ts";
+import { Footprint } from "./footprint.ts";
+import type { Names } from "./names.ts";
+
+/** A check that needs the host. `offline` means that no run will follow, so keys and servers do not matter. */
+export type Requirement = (host: Omit<Host, "runs">, offline: boolean) => string[] | Promise<string[]>;
+
+export type Test = (context: StepContext, state: State) => boolean | Promise<boolean>;
+
+/** Stands in a footprint for the parts of `loop` that earlier iterations made. No variable can have this name. */
+export const EARLIER_ITERATIONS = "loop.previous";
+
+/** What the steps of a run's manifests share while they are planned. */
+export interface Findings {
+  problems: Problem[];
+  requirements: { path: Path; check: Requirement }[];
+  /** The host brings a condition language of its own. */
+  foreignConditions: boolean;
+}
+
+/** What the steps of one manifest share. */
+export interface ManifestPlanning {
+  manifest: AgentManifest;
+  findings: Findings;
+  names: Names;
+  /** The tools that its steps list, which can be checked only once the connections are open. */
+  tools: Set<string>;
+  planSteps(steps: Step[], parent: Planning): PlannedStep[];
+  planAgent(manifest: AgentManifest, path: Path): PlannedAgent;
+}
+
+/** A step is planned through this, which learns along the way what it reads, writes and needs. */
+export class Planning {
+  readonly footprint = new Footprint();
+
+  constructor(
+    readonly shared: ManifestPlanning,
+    readonly path: Path,
+    /** That of the top-level step, from 0. */
+    readonly position: number,
+  ) {}
+
+  /** The same step, with a footprint of its own for a part that may not run. */
+  part(): Planning {
+    return new Planning(this.shared, this.path, this.position);
+  }
+
+  problem(field: Path, message: string): void {
+    this.shared.findings.problems.push({ path: [...this.path, ...field], message });
+  }
+
+  require(field: Path, check: Requirement): void {
+    this.shared.findings.requirements.push({ path: [...this.path, ...field], check });
+  }
+
+  source(text: string, field: Path): Reference {
+    const reference = parseReference(text);
+    this.#read(reference, field);
+    return reference;
+  }
+
+  /** A place that the step writes to. With `dotted`, it may lie inside a variable. */
+  target(text: string, field: Path, { dotted = false, surely = false } = {}): Reference {
+    const reference: Reference = dotted ? parseReference(text) : [text.trim()];
+    const fault = reference.map(nameFault).find(Boolean);
+    if (fault) this.problem(field, fault);
+    if (reference.length > 1) this.footprint.read(reference[0]);
+    this.footprint.write(reference[0], { surely });
+    this.shared.names.define(reference[0]);
+    return reference;
+  }
+
+  template(text: string, field: Path): Template {
+    const template = new Template(text);
+    for (const reference of template.references) this.#read(reference, field);
+    return template;
+  }
+
+  /** Undefined if the text is absent or blank. */
+  condition(text: string | undefined, field: Path): Test | undefined {
+    if (!text?.trim()) return undefined;
+    if (this.shared.findings.foreignConditions) return hostCondition(text, String(field.at(-1)));
+    try {
+      const condition = new Condition(text);
+      for (const reference of condition.references) this.#read(reference, field);
+      for (const identifier of condition.identifiers) this.#read(identifier, field, true);
+      return (_, state) => condition.holds(state);
+    } catch (error) {
+      this.problem(field, messageOf(error));
+    }
+  }
+
+  #read(reference: Reference, field: Path, exact = false): void {
+    const [name, part] = reference.map(fold);
+    this.shared.names.use(reference, [...this.path, ...field], exact);
+    this.footprint.read(reference[0]);
+    if (name === "loop" && part !== "index" && part !== "iteration") this.footprint.read(EARLIER_ITERATIONS);
+  }
+}
+
+function hostCondition(expression: string, name: string): Test {
+  return async ({ key, run: { host, journal } }, state) => {
+    const recorded = journal.recall<boolean>(`${key}#${name}`);
+    if (recorded !== undefined) return recorded;
+    const holds = Boolean(await host.conditions?.evaluate(expression, state.toObject()));
+    journal.record(`${key}#${name}`, holds);
+    return holds;
+  };
+}

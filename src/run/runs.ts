@@ -1,0 +1,178 @@
+// What can be done with a run without executing it.
+import { now, sleep } from "../support/clock.ts";
+import { digestValue } from "../support/digest.ts";
+import { RuntimeError } from "../support/errors.ts";
+import type { Answer } from "./adapters.ts";
+import { type Cursor, expandEvent, type RunEvent, type StoredEvent } from "./events.ts";
+import { checkpointsOf } from "./execute/journal.ts";
+import type { AgentManifest, Override } from "./manifest/schema.ts";
+import { initialVariables } from "./manifest/variables.ts";
+import type { Checkpoint, Pause, Product, RunFilter, RunRecord, RunStore, Settings } from "./store/run-store.ts";
+
+const POLL_INTERVAL_MS = 100;
+
+export interface RunRequest extends Settings {
+  /** With every sub-manifest inline, as `loadAgent` gives it. */
+  manifest: AgentManifest;
+  variables?: Override[];
+  runId?: string;
+  /** The governed agent whose limits and budgets apply. */
+  agent?: string;
+}
+
+export type RunResult = RunRecord & Partial<Product>;
+
+export function isFinal({ status }: Pick<RunRecord, "status">): boolean {
+  return status === "completed" || status === "cancelled";
+}
+
+export function stampAnswer({ approved, response }: Answer): Answer & { respondedAt: string } {
+  return { approved, respondedAt: new Date(now()).toISOString(), ...(response === undefined ? {} : { response }) };
+}
+
+export function noSuchRun(runId: string): RuntimeError {
+  return new RuntimeError("not_found", `there is no run "${runId}" in this store; see agent-runtime run list`);
+}
+
+/** Records a run, or finds that the same one exists under its ID. */
+export async function createRun(runs: RunStore, request: RunRequest): Promise<RunRecord> {
+  const { manifest, variables = [], runId = `run_${crypto.randomUUID()}`, agent, ...settings } = request;
+  if (!/^[^\p{Cc}\p{Cs}]{1,200}$/u.test(runId)) {
+    throw new RuntimeError("invalid_run_id", "a run ID is 1 to 200 characters, and none of them a control character");
+  }
+  const digest = digestValue([manifest, initialVariables(manifest, variables)]);
+  await runs.create({ runId, name: manifest.id ?? manifest.name, digest, agent, settings }, { manifest, variables });
+  const run = await runStatus(runs, runId);
+  if (run.digest !== digest) {
+    throw new RuntimeError(
+      "conflict",
+      `the run "${runId}" exists with another manifest or other variables; choose another ID`,
+    );
+  }
+  if (agent !== undefined && agent !== run.agent) {
+    const governor = run.agent ? `the agent "${run.agent}"` : "no agent";
+    throw new RuntimeError("conflict", `the run "${runId}" exists under ${governor}; choose another ID`);
+  }
+  return run;
+}
+
+/** A run whose process has died is still `running` in the store. */
+async function asItIs(runs: RunStore, run: RunRecord): Promise<RunRecord> {
+  if (run.status !== "running" || (await runs.isOwned(run.runId))) return run;
+  const latest = (await runs.find(run.runId)) ?? run;
+  return latest.status === "running" && latest.attempt === run.attempt ? { ...latest, status: "interrupted" } : latest;
+}
+
+export async function runStatus(runs: RunStore, runId: string): Promise<RunRecord> {
+  const run = await runs.find(runId);
+  if (!run) throw noSuchRun(runId);
+  return asItIs(runs, run);
+}
+
+export async function listRuns(runs: RunStore, filter: RunFilter): Promise<RunRecord[]> {
+  const listed = await runs.list(filter);
+  if (filter.status === "interrupted") listed.push(...(await runs.list({ ...filter, status: "running" })));
+  const current = await Promise.all(listed.map((run) => asItIs(runs, run)));
+  const wanted = current.filter(({ status }) => status === (filter.status ?? status));
+  return wanted.sort((a, b) => b.createdAt - a.createdAt).slice(0, filter.limit);
+}
+
+function isUnderWay({ status }: RunRecord): boolean {
+  return status === "created" || status === "running";
+}
+
+/** With `wait`, not until the run has stopped, for whatever reason. */
+export async function runResult(
+  runs: RunStore,
+  runId: string,
+  { wait = false, signal }: { wait?: boolean; signal?: AbortSignal } = {},
+): Promise<RunResult> {
+  for (; ; await sleep(POLL_INTERVAL_MS, signal)) {
+    const run = await runStatus(runs, runId);
+    if (run.status === "completed") return { ...run, ...(await runs.product(runId)) };
+    if (!wait || !isUnderWay(run)) return run;
+  }
+}
+
+/** With `follow`, ends only once the run has stopped and all its events have been given. */
+export async function* runEvents(
+  runs: RunStore,
+  runId: string,
+  options: { after?: Cursor; follow?: boolean; signal?: AbortSignal } = {},
+): AsyncGenerator<RunEvent> {
+  let { after = { attempt: 0, sequence: 0 } } = options;
+  for (; ; await sleep(POLL_INTERVAL_MS, options.signal)) {
+    const run = await runStatus(runs, runId);
+    for await (const { attempt, events } of checkpointsOf(runs, runId, after)) {
+      options.signal?.throwIfAborted();
+      for (const event of events) {
+        if (attempt === after.attempt && event.sequence <= after.sequence) continue;
+        yield expandEvent(runId, attempt, event);
+        after = { attempt, sequence: event.sequence };
+      }
+    }
+    if (!options.follow || !isUnderWay(run)) return;
+  }
+}
+
+/** A checkpoint written from outside, after the run's last. */
+function addendum(
+  { attempt, sequence, usage }: RunRecord,
+  event: Omit<StoredEvent, "sequence" | "at">,
+  records: Checkpoint["records"] = [],
+): Checkpoint {
+  return { attempt, usage, records, events: [{ sequence: sequence + 1, at: now(), ...event }] };
+}
+
+/** Final. A process that is executing the run stops within a second, and can write nothing more. */
+export async function cancelRun(runs: RunStore, runId: string): Promise<RunRecord> {
+  const error = { code: "cancelled", message: `the run "${runId}" was cancelled` };
+  const run = await runs.transition(runId, (before) => {
+    if (isFinal(before)) return undefined;
+    return {
+      status: "cancelled",
+      stop: { error },
+      checkpoint: addendum(before, { type: "run.cancelled", data: { error } }),
+    };
+  });
+  if (!run) throw noSuchRun(runId);
+  if (run.status === "completed") throw new RuntimeError("conflict", `the run "${runId}" has already completed`);
+  return run;
+}
+
+/** Records what a person says to the pause. The run stays suspended until it is resumed. */
+async function settlePause(
+  runs: RunStore,
+  runId: string,
+  reason: Pause["reason"],
+  record: unknown,
+  event: Pick<StoredEvent, "type" | "data">,
+): Promise<RunRecord> {
+  const run = await runs.transition(runId, (before) => {
+    const { awaits, ...pause } = before.pause ?? { reason: undefined };
+    if (pause.reason !== reason || awaits === undefined) {
+      const subject = reason === "approval" ? "an approval" : "an unknown effect";
+      const state = pause.reason === reason ? "it has its answer, and can be resumed" : `it is ${before.status}`;
+      throw new RuntimeError("conflict", `the run "${runId}" is not waiting on ${subject}: ${state}`);
+    }
+    const checkpoint = addendum(before, { ...event, stepKey: pause.stepKey }, [[awaits, record]]);
+    return { status: "suspended", stop: { pause }, checkpoint };
+  });
+  if (!run) throw noSuchRun(runId);
+  return run;
+}
+
+export function answerApproval(runs: RunStore, runId: string, answer: Answer): Promise<RunRecord> {
+  const event = { type: "approval.resolved", data: { approved: answer.approved } } as const;
+  return settlePause(runs, runId, "approval", stampAnswer(answer), event);
+}
+
+/** Says whether the effect that the run is paused on was applied. If it was not, resuming sends it again. */
+export function resolveEffect(
+  runs: RunStore,
+  runId: string,
+  { applied, output }: { applied: boolean; output?: unknown },
+): Promise<RunRecord> {
+  const record = applied ? { outcome: { output } } : null;
+  return settlePause(runs, runId, "unknown_effect", record, { type: "effect.resolved", data: { applied } });
+}

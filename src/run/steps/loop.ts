@@ -1,0 +1,169 @@
+import { FirstFailure } from "../execute/halts.ts";
+import { giveWay, runInOrder } from "../execute/run-step.ts";
+import { assign, lookUp, type Reference } from "../language/reference.ts";
+import { fold, type State } from "../language/state.ts";
+import type { LoopStep } from "../manifest/schema.ts";
+import type { Footprint } from "../plan/footprint.ts";
+import type { Names } from "../plan/names.ts";
+import { EARLIER_ITERATIONS, type Planning, type Test } from "../plan/planning.ts";
+import { type Items, itemsOf, loopOutput } from "./loop-items.ts";
+import { emit, enter, type PlannedStep, type StepBody, type StepContext } from "./step.ts";
+
+interface LoopPlan {
+  steps: PlannedStep[];
+  item: Reference;
+  index: Reference;
+  result?: Reference;
+  /** A child writes the result's variable, so the value there is the iteration's result. */
+  childWritesResult: boolean;
+  condition?: Test;
+  goal?: Test;
+  varies: Set<string>;
+  names: Names;
+}
+
+/** An iteration that has run on its own fork of the state. */
+interface Pass {
+  context: StepContext;
+  output: unknown;
+}
+
+/** One execution of a loop. Iterations may run at once, but they are merged in order. */
+class Loop {
+  readonly results: unknown[] = [];
+  /** What the variable `loop` holds. */
+  #variable: object = { outputs: this.results, previous: null };
+  #previous: object | null = null;
+  #goalMetAt: number | null = null;
+  readonly #failure = new FirstFailure();
+  /** Waiting for an earlier one, by index. Undefined for an item that was skipped. */
+  readonly #unmerged = new Map<number, Pass | undefined>();
+  #started = 0;
+  #merged = 0;
+
+  constructor(
+    private readonly plan: LoopPlan,
+    private readonly items: Items,
+    private readonly context: StepContext,
+  ) {}
+
+  async run(concurrency: number): Promise<void> {
+    const { state } = this.context;
+    const merged = state.fork();
+    const start = concurrency > 1 ? state : merged;
+    await Promise.all(Array.from({ length: concurrency }, () => this.#work(start, merged)));
+    this.#failure.rethrow();
+    state.absorb(merged);
+    state.set("loop", { ...this.#variable, goalMet: this.#goalMetAt !== null, goalMetAtIteration: this.#goalMetAt });
+  }
+
+  async #work(start: State, merged: State): Promise<void> {
+    while (this.#started < this.items.count && this.#goalMetAt === null && !this.context.agent.finished) {
+      const index = this.#started++;
+      try {
+        const pass = await this.#iterate(index, start);
+        this.#unmerged.set(index, pass);
+        for (; this.#unmerged.has(this.#merged); this.#unmerged.delete(this.#merged++)) this.#merge(merged);
+        if (pass && (await this.plan.goal?.(pass.context, merged))) {
+          this.#goalMetAt = index + 1;
+          emit(this.context, "loop.goal.met", { iteration: index + 1 });
+        }
+      } catch (error) {
+        return this.#failure.note(index, error);
+      }
+    }
+  }
+
+  async #iterate(index: number, start: State): Promise<Pass | undefined> {
+    const { plan, items, context: outer } = this;
+    const iterations = [...outer.iterations, { index, varies: plan.varies }];
+    const overtaken = (): boolean => this.#failure.precedes(index) || outer.overtaken();
+    const context = enter({ ...outer, state: start, iterations, overtaken }, `${outer.key}[${index}]`);
+    await giveWay(context);
+    assign(context.state, plan.item, items.at(index));
+    assign(context.state, plan.index, String(index));
+    context.state.set("loop", { index, iteration: index + 1, outputs: this.results, previous: this.#previous });
+
+    const data = { iteration: index + 1, sourceIndex: index, total: items.count };
+    if (plan.condition && !(await plan.condition(context, context.state))) {
+      emit(context, "loop.iteration.skipped", data);
+      return undefined;
+    }
+    emit(context, "loop.iteration.started", data);
+    const results = await runInOrder(plan.steps, context);
+    emit(context, "loop.iteration.completed", data);
+    return { context, output: results.findLast(({ output }) => output !== undefined)?.output };
+  }
+
+  #merge(state: State): void {
+    const { plan, results } = this;
+    const index = this.#merged;
+    const pass = this.#unmerged.get(index);
+    if (!pass) return;
+    state.absorb(pass.context.state);
+    const latest = pass.output === undefined ? (results.at(-1) ?? null) : pass.output;
+    const output = (plan.result && plan.childWritesResult ? lookUp(state, plan.result) : undefined) ?? latest;
+    results.push(output);
+    if (plan.result) assign(state, plan.result, output);
+
+    const { loop: _, ...variables } = plan.names.seesSnapshots ? state.toObject() : {};
+    const current = { index, iteration: index + 1, output, ...(plan.names.seesSnapshots && { variables }) };
+    this.#variable = { index, iteration: index + 1, outputs: results, previous: this.#previous, current };
+    this.#previous = current;
+    state.set("loop", this.#variable);
+  }
+}
+
+/** Why iterations cannot run at once, given the footprint of one. */
+function dependency({ goal, item, index, result }: LoopPlan, iteration: Footprint): string | undefined {
+  if (goal) return "a goal decides after each iteration whether there is another";
+  if (iteration.finishes) return "an approval in one iteration can end the others";
+  const written = new Set([...iteration.writes, ...(result ? [fold(result[0])] : []), EARLIER_ITERATIONS]);
+  // These are set anew for each iteration. A dotted one sets only a part of its variable.
+  const fresh = ["loop", ...[item, index].filter(({ length }) => length === 1).map(([name]) => fold(name))];
+  const partial = [item, index].filter(({ length }) => length > 1).map(([name]) => fold(name));
+  const name = [...iteration.reads, ...partial].find((read) => written.has(read) && !fresh.includes(read));
+  if (name === EARLIER_ITERATIONS) return "an iteration reads what `loop` holds about earlier ones";
+  return name && `an iteration can read the "${name}" that an earlier one wrote`;
+}
+
+export function planLoop(step: LoopStep, planning: Planning): StepBody {
+  const { loop } = step;
+  const { concurrency = 1 } = loop;
+  const source = loop.source?.trim() ? planning.source(loop.source, ["loop", "source"]) : undefined;
+
+  const whole = planning.part();
+  const bind = { dotted: true, surely: true };
+  const item = whole.target(loop.itemVariable || "item", ["loop", "itemVariable"], bind);
+  const index = whole.target(loop.indexVariable || "index", ["loop", "indexVariable"], bind);
+  whole.target("loop", ["loop"], bind);
+  whole.footprint.write(EARLIER_ITERATIONS, bind);
+
+  const iteration = planning.part();
+  const condition = iteration.condition(loop.condition, ["loop", "condition"]);
+  const steps = planning.shared.planSteps(step.steps, iteration);
+  whole.footprint.append(iteration.footprint, { surely: true });
+
+  const after = planning.part();
+  const result = loop.resultVariable ? after.target(loop.resultVariable, ["loop", "resultVariable"], bind) : undefined;
+  const childWritesResult = step.steps.some(
+    ({ outputVariable }) => result && outputVariable && fold(outputVariable.trim()) === fold(result[0]),
+  );
+  if (result && childWritesResult) whole.footprint.read(result[0]);
+  const goal = after.condition(loop.goal, ["loop", "goal"]);
+  whole.footprint.append(after.footprint, { surely: true });
+  planning.footprint.append(whole.footprint, { surely: false });
+  for (const name of ["loop", EARLIER_ITERATIONS]) planning.footprint.write(name, bind);
+
+  const varies = new Set([fold(item[0]), fold(index[0])]);
+  const plan = { steps, item, index, result, childWritesResult, condition, goal, varies, names: planning.shared.names };
+  const obstacle = concurrency > 1 && dependency(plan, iteration.footprint);
+  if (obstacle) planning.problem(["loop", "concurrency"], `the iterations must run in order: ${obstacle}`);
+
+  return async (context) => {
+    const items = itemsOf(loop, source && { value: lookUp(context.state, source) });
+    const execution = new Loop(plan, items, context);
+    await execution.run(concurrency);
+    return loopOutput(loop, items, execution.results);
+  };
+}

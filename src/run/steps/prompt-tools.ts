@@ -1,0 +1,42 @@
+import type { Outcome, Tool } from "../adapters.ts";
+import { performEffect } from "../execute/effect.ts";
+import type { PromptStep } from "../manifest/schema.ts";
+import type { Message, ToolCall } from "../models/schema.ts";
+import { emit, idempotencyKeyOf, type StepContext, stepCall } from "./step.ts";
+
+/** The step's tools, which the attempt has found to exist before it began. */
+export function toolsOf({ tools = [] }: PromptStep, { run, agent }: StepContext): Tool[] {
+  return [...new Set(tools)].flatMap((name) => run.tools.get(agent.manifest)?.get(name) ?? []);
+}
+
+export function resultMessage({ id, name }: ToolCall, outcome: Outcome): Message {
+  return { role: "tool", content: [{ type: "tool-result", result: { callId: id, name, ...outcome } }] };
+}
+
+/** Makes one call, or recalls it. A call that fails is the model's to deal with, not the step's. */
+export async function callTool(call: ToolCall, key: string, step: PromptStep, context: StepContext): Promise<Outcome> {
+  const { name, input } = call;
+  const { host, journal } = context.run;
+  const tool = step.tools?.includes(name) ? context.run.tools.get(context.agent.manifest)?.get(name) : undefined;
+  const adapter = host.tools;
+  if (!journal.recall(key) && !(tool && adapter)) {
+    return { error: { code: "tool_not_allowed", message: `there is no tool "${name}"` } };
+  }
+  const data = { toolCallId: call.id, toolName: name };
+  const idempotencyKey = idempotencyKeyOf(context, key);
+  const { connections = [] } = context.agent.manifest;
+  return performEffect(context, {
+    key,
+    description: `the call of ${name}`,
+    action: { tool: "tool", operation: name, destination: "host", ...tool?.action, input },
+    idempotencyKey,
+    repeatable: () => Boolean(tool?.readOnly || tool?.idempotent),
+    announce: () => emit(context, "model.tool.started", data),
+    async perform() {
+      const outcome =
+        (await adapter?.executeTool(call, { ...stepCall(context, step), connections, idempotencyKey })) ?? {};
+      emit(context, "model.tool.completed", { ...data, failed: outcome.error !== undefined });
+      return outcome;
+    },
+  });
+}

@@ -1,0 +1,60 @@
+import { runAgent } from "../execute/agent.ts";
+import { performEffect } from "../execute/effect.ts";
+import { lookUp, type Reference } from "../language/reference.ts";
+import type { AgentManifest, SubRunStep } from "../manifest/schema.ts";
+import { declarationsOf, undeclared } from "../manifest/variables.ts";
+import type { Planning } from "../plan/planning.ts";
+import { emit, idempotencyKeyOf, type StepBody, stepCall } from "./step.ts";
+
+/** Where each of the child's variables comes from. Without mappings, that is the parent's of the same name. */
+function planInputs({ variableMappings }: SubRunStep, child: AgentManifest, planning: Planning): [string, Reference][] {
+  const declarations = declarationsOf(child);
+  if (!variableMappings) {
+    for (const name of declarations.keys()) planning.footprint.read(name);
+    return [...declarations.keys()].map((name) => [name, [name]]);
+  }
+  for (const [name, { requiresOverride }] of declarations) {
+    if (!requiresOverride || Object.hasOwn(variableMappings, name)) continue;
+    planning.problem(["variableMappings"], `the sub-run's variable "${name}" needs a value`);
+  }
+  return Object.entries(variableMappings).map(([name, source]) => {
+    if (!declarations.has(name)) planning.problem(["variableMappings", name], undeclared(name, declarations));
+    return [name, planning.source(source, ["variableMappings", name])];
+  });
+}
+
+export function planSubRun(step: SubRunStep, planning: Planning): StepBody {
+  const { manifest } = step;
+  if (!manifest) {
+    planning.problem(
+      [],
+      step.manifestRef ? "its manifestRef has not been loaded" : "needs a manifest or a manifestRef",
+    );
+    return async () => undefined;
+  }
+  const child = planning.shared.planAgent(manifest, [...planning.path, "manifest"]);
+  const inputs = planInputs(step, manifest, planning);
+  planning.footprint.extendTo(child.reach);
+
+  return async (context) => {
+    const variables = inputs
+      .map(([key, source]) => ({ key, value: lookUp(context.state, source) }))
+      .filter(({ value }) => value !== undefined);
+    const childRunId = idempotencyKeyOf(context, context.key);
+    const announce = (): void => emit(context, "sub-run.started", { childRunId });
+    const { subRuns } = context.run.host;
+    if (!subRuns) announce();
+    const { output } = await (subRuns
+      ? performEffect(context, {
+          key: `${context.key}#child`,
+          description: "the sub-run",
+          idempotencyKey: childRunId,
+          repeatable: () => true,
+          announce,
+          perform: () => subRuns.execute({ ...stepCall(context, step), childRunId, manifest, variables }),
+        })
+      : runAgent(child, variables, context));
+    emit(context, "sub-run.completed", { childRunId });
+    return output;
+  };
+}

@@ -1,0 +1,105 @@
+import { formatDuration } from "../../support/duration.ts";
+import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { retryAfterMs } from "../../support/http.ts";
+import type { Outcome } from "../adapters.ts";
+import { EffectError, performEffect } from "../execute/effect.ts";
+import { parseJson } from "../language/values.ts";
+import type { WebhookStep } from "../manifest/schema.ts";
+import { REACH } from "../plan/footprint.ts";
+import type { Planning } from "../plan/planning.ts";
+import { emit, type StepBody, type StepContext } from "./step.ts";
+import { explicitKey, MAX_BODY_BYTES, planRequest, type WebhookRequest } from "./webhook-request.ts";
+
+const RETRIED_STATUSES = [408, 425, 429, 500, 502, 503, 504];
+const FIRST_DELAY_MS = 250;
+const LONGEST_DELAY_MS = 30_000;
+/** Failures to find, reach or trust the server, which come before anything is sent. */
+const NEVER_SENT = /^(ConnectionRefused|FailedToOpenSocket|ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$|CERT|UNABLE_TO_VERIFY/;
+
+/** For each error that another try may get past, the wait that the server asked for, if it did. */
+const transient = new WeakMap<object, number | undefined>();
+
+function mayPass<E extends Error>(error: E, delayMs?: number): E {
+  transient.set(error, delayMs);
+  return error;
+}
+
+async function readOutput(response: Response, subject: string): Promise<unknown> {
+  const unusable = (fault: string): EffectError =>
+    new EffectError("webhook_failed", `${subject} succeeded, but its response ${fault}`, "applied");
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) throw unusable("is over the limit of 1 MiB");
+    chunks.push(chunk);
+  }
+  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  if (text === "" || !/json/i.test(response.headers.get("content-type") ?? "")) return text || undefined;
+  const value = parseJson(text);
+  if (value === undefined) throw unusable("is not the JSON that it claims to be");
+  return value;
+}
+
+async function send(
+  step: WebhookStep,
+  request: WebhookRequest,
+  context: StepContext,
+  attempt: number,
+): Promise<Outcome> {
+  const { method = "POST", timeoutMs = 30_000 } = step;
+  const { url, headers, body } = request;
+  // A path or a query can hold a secret, so messages name the origin alone.
+  const subject = `the ${method} to ${url.origin}`;
+  const deadline = AbortSignal.timeout(timeoutMs);
+  const signal = AbortSignal.any([context.run.signal, deadline]);
+  try {
+    // A kept connection that the server has since closed would leave it unknown whether the request arrived.
+    const response = await fetch(url, { method, headers, body, signal, redirect: "manual", keepalive: false });
+    const { status } = response;
+    emit(context, "webhook.attempt.completed", { attempt, method, status });
+    if (response.ok) return { output: await readOutput(response, subject) };
+    await response.body?.cancel();
+    const note = status >= 300 && status < 400 ? "; redirects are not followed" : "";
+    const error = new EffectError("webhook_failed", `${subject} was answered with ${status}${note}`, "refused");
+    throw RETRIED_STATUSES.includes(status) ? mayPass(error, retryAfterMs(response.headers)) : error;
+  } catch (error) {
+    context.run.signal.throwIfAborted();
+    if (error instanceof EffectError) throw error;
+    if (NEVER_SENT.test(codeOf(error) ?? "")) {
+      throw mayPass(new EffectError("webhook_failed", `${subject} could not connect (${codeOf(error)})`, "unsent"));
+    }
+    const fault = deadline.aborted
+      ? `timed out after ${formatDuration(timeoutMs)}`
+      : `broke off (${codeOf(error) ?? messageOf(error)})`;
+    throw mayPass(new RuntimeError("webhook_failed", `${subject} ${fault}`));
+  }
+}
+
+export function planWebhook(step: WebhookStep, planning: Planning): StepBody {
+  const { method = "POST", retries = 0 } = step;
+  const build = planRequest(step, planning);
+  const safe = ["GET", "PUT", "DELETE"].includes(method) || explicitKey(step) !== undefined;
+  planning.footprint.extendTo(method === "GET" ? REACH.looks : REACH.acts);
+
+  return async (context) => {
+    const request = build(context);
+    const { origin, href } = request.url;
+    const { output } = await performEffect(context, {
+      key: `${context.key}#request`,
+      description: `the ${method} to ${origin}`,
+      action: { tool: "webhook", operation: method, destination: origin, input: { url: href, body: request.body } },
+      idempotencyKey: request.headers.get("idempotency-key") ?? "",
+      repeatable: (tries) => safe || tries <= retries,
+      announce: (attempt) => emit(context, "webhook.attempt.started", { attempt, method }),
+      perform: (attempt) => send(step, request, context, attempt),
+      retryDelay(error, tries) {
+        if (tries > retries || !(error instanceof Error) || !transient.has(error)) return undefined;
+        const delayMs = Math.min(transient.get(error) ?? FIRST_DELAY_MS * 2 ** (tries - 1), LONGEST_DELAY_MS);
+        emit(context, "webhook.retry.scheduled", { attempt: tries, delayMs, reason: error.message });
+        return delayMs;
+      },
+    });
+    return output;
+  };
+}

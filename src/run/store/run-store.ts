@@ -1,0 +1,105 @@
+import type { Cursor, StoredEvent } from "../events.ts";
+import type { AgentManifest, Override } from "../manifest/schema.ts";
+import type { Usage } from "../models/adapter.ts";
+import type { ArtifactReference } from "../models/schema.ts";
+
+export const STATUSES = ["created", "running", "interrupted", "suspended", "completed", "failed", "cancelled"] as const;
+export type RunStatus = (typeof STATUSES)[number];
+
+/** What a run is. It never changes, and holds every sub-manifest inline. */
+export interface Definition {
+  manifest: AgentManifest;
+  variables: Override[];
+}
+
+/** How a run is executed. Resuming may change it. */
+export interface Settings {
+  /** How many top-level steps may run at once. Absent means in sequence. */
+  parallel?: number;
+  maxTotalTokens?: number;
+  /** Where the host found its configuration. The engine only remembers it. */
+  configuration?: string;
+}
+
+export interface Pause {
+  reason: "approval" | "unknown_effect" | "token-budget" | "budget" | "suspended" | "host";
+  message: string;
+  stepKey?: string;
+  /** The record that a person's answer goes into. */
+  awaits?: string;
+}
+
+/** Why the last attempt ended short of completion. */
+export interface Stop {
+  pause?: Pause;
+  error?: { code: string; message: string };
+}
+
+export interface Product {
+  output?: unknown;
+  artifacts: ArtifactReference[];
+}
+
+export interface NewRun {
+  runId: string;
+  name?: string;
+  /** Of the definition. */
+  digest: string;
+  agent?: string;
+  settings: Settings;
+}
+
+export interface RunRecord extends NewRun, Stop, Cursor {
+  status: RunStatus;
+  /** Over all attempts. */
+  usage: Usage;
+  createdAt: number;
+  updatedAt: number;
+}
+
+/** What has happened since the checkpoint before. */
+export interface Checkpoint {
+  attempt: number;
+  /** Results by key. A later record replaces an earlier one, and null withdraws it. */
+  records: [key: string, value: unknown][];
+  /** Never empty: the last one's sequence orders the checkpoint. */
+  events: StoredEvent[];
+  usage: Usage;
+}
+
+export interface Transition {
+  status: RunStatus;
+  checkpoint: Checkpoint;
+  stop?: Stop;
+  settings?: Settings;
+  product?: Product;
+}
+
+export interface RunFilter {
+  status?: RunStatus;
+  /** The last run of the page before. */
+  before?: string;
+  limit: number;
+}
+
+export interface RunStore {
+  /** False, and nothing changes, if the ID is taken. */
+  create(run: NewRun, definition: Definition): Promise<boolean>;
+  find(runId: string): Promise<RunRecord | undefined>;
+  /** Newest first. */
+  list(filter: RunFilter): Promise<RunRecord[]>;
+  definition(runId: string): Promise<Definition>;
+  /** Of a completed run. */
+  product(runId: string): Promise<Product>;
+  /** Up to `limit` checkpoints that hold events after the cursor, in order. */
+  checkpoints(runId: string, after: Cursor, limit: number): Promise<Checkpoint[]>;
+  /** One synced write. False, and nothing changes, unless the run is `running` in the checkpoint's attempt. */
+  append(runId: string, checkpoint: Checkpoint): Promise<boolean>;
+  /** Applies what `decide` makes of the run, with no other write between, and gives the run as it is afterwards. */
+  transition(runId: string, decide: (run: RunRecord) => Transition | undefined): Promise<RunRecord | undefined>;
+  /** Marks this process as the run's executor until disposed or dead. Undefined if another is. */
+  own(runId: string): Promise<Disposable | undefined>;
+  isOwned(runId: string): Promise<boolean>;
+  /** Deletes the runs in those statuses that last changed before the time, and counts them. */
+  prune(statuses: RunStatus[], before: number): Promise<number>;
+}

@@ -1,0 +1,142 @@
+import { isFile } from "../../store/open.ts";
+import { list, type Statement, sql } from "../../store/sql.ts";
+import type { Queries, Store } from "../../store/store.ts";
+import { now } from "../../support/clock.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import { fileOwners, memoryOwners, type Owners } from "./owners.ts";
+import type { Checkpoint, RunRecord, RunStatus, RunStore } from "./run-store.ts";
+
+interface RunRow {
+  run_id: string;
+  status: RunStatus;
+  attempt: number;
+  name: string | null;
+  digest: string;
+  agent: string | null;
+  settings: string;
+  stop: string;
+  created_at: number;
+  sequence: number | null;
+  at: number | null;
+  usage: string | null;
+}
+
+/** Runs, each with its last checkpoint, which carries the totals: a step then writes one row and updates none. */
+const RUNS = sql`
+  SELECT r.run_id, r.status, r.attempt, r.name, r.digest, r.agent, r.settings, r.stop, r.created_at,
+    c.sequence, c.at, c.usage
+  FROM runs r LEFT JOIN run_checkpoints c ON c.id =
+    (SELECT id FROM run_checkpoints WHERE run = r.id ORDER BY attempt DESC, sequence DESC LIMIT 1)`;
+
+function pack(value: unknown): Uint8Array {
+  return Bun.zstdCompressSync(JSON.stringify(value), { level: 1 });
+}
+
+function unpack<T>(bytes: Uint8Array): T {
+  return JSON.parse(Bun.zstdDecompressSync(bytes).toString());
+}
+
+function recordOf(row: RunRow): RunRecord {
+  return {
+    runId: row.run_id,
+    name: row.name ?? undefined,
+    status: row.status,
+    attempt: row.attempt,
+    sequence: row.sequence ?? 0,
+    digest: row.digest,
+    agent: row.agent ?? undefined,
+    settings: JSON.parse(row.settings),
+    usage: JSON.parse(row.usage ?? "{}"),
+    createdAt: row.created_at,
+    updatedAt: row.at ?? row.created_at,
+    ...JSON.parse(row.stop),
+  };
+}
+
+async function findRun(queries: Queries, runId: string): Promise<RunRecord | undefined> {
+  const row = await queries.get<RunRow>(sql`${RUNS} WHERE r.run_id = ${runId}`);
+  return row && recordOf(row);
+}
+
+function insertCheckpoint(runId: string, { attempt, records, events, usage }: Checkpoint, fence = sql``): Statement {
+  return sql`
+    INSERT INTO run_checkpoints (run, attempt, sequence, at, usage, content)
+    SELECT id, attempt, ${events.at(-1)?.sequence ?? 0}, ${now()}, ${JSON.stringify(usage)}, ${pack({ records, events })}
+    FROM runs WHERE run_id = ${runId} AND attempt = ${attempt} ${fence}`;
+}
+
+export function sqlRunStore(
+  store: Store,
+  owners: Owners = isFile(store.location) ? fileOwners(store.location) : memoryOwners(),
+): RunStore {
+  async function unpacked<T>(column: Statement, runId: string): Promise<T> {
+    const row = await store.get<{ bytes: Uint8Array }>(
+      sql`SELECT ${column} AS bytes FROM runs WHERE run_id = ${runId}`,
+    );
+    if (!row) throw new RuntimeError("not_found", `the run "${runId}" has been pruned`);
+    return unpack(row.bytes);
+  }
+
+  return {
+    ...owners,
+    find: (runId) => findRun(store, runId),
+    definition: (runId) => unpacked(sql`definition`, runId),
+    product: (runId) => unpacked(sql`product`, runId),
+
+    async create({ runId, name, digest, agent, settings }, definition) {
+      const created = await store.run(sql`
+        INSERT INTO runs (run_id, status, attempt, name, digest, agent, settings, stop, created_at, changed_at, definition)
+        VALUES (${runId}, 'created', 0, ${name ?? null}, ${digest}, ${agent ?? null}, ${JSON.stringify(settings)}, '{}',
+          ${now()}, ${now()}, ${pack(definition)})
+        ON CONFLICT (run_id) DO NOTHING`);
+      return created > 0;
+    },
+
+    async list({ status, before, limit }) {
+      const rows = await store.all<RunRow>(sql`${RUNS} WHERE 1 = 1
+        ${status ? sql`AND r.status = ${status}` : sql``}
+        ${before ? sql`AND r.id < (SELECT id FROM runs WHERE run_id = ${before})` : sql``}
+        ORDER BY r.id DESC LIMIT ${limit}`);
+      return rows.map(recordOf);
+    },
+
+    async checkpoints(runId, after, limit) {
+      const rows = await store.all<{ attempt: number; usage: string; content: Uint8Array }>(sql`
+        SELECT attempt, usage, content FROM run_checkpoints
+        WHERE run = (SELECT id FROM runs WHERE run_id = ${runId})
+          AND (attempt, sequence) > (${after.attempt}, ${after.sequence})
+        ORDER BY attempt, sequence LIMIT ${limit}`);
+      return rows.map(({ attempt, usage, content }) => ({
+        attempt,
+        usage: JSON.parse(usage),
+        ...unpack<Pick<Checkpoint, "records" | "events">>(content),
+      }));
+    },
+
+    async append(runId, checkpoint) {
+      return (await store.run(insertCheckpoint(runId, checkpoint, sql`AND status = 'running' ${store.forUpdate}`))) > 0;
+    },
+
+    transition: (runId, decide) =>
+      store.transaction(async (queries) => {
+        await queries.get(sql`SELECT id FROM runs WHERE run_id = ${runId} ${store.forUpdate}`);
+        const run = await findRun(queries, runId);
+        const change = run && decide(run);
+        if (!change) return run;
+        const { status, checkpoint, stop = {}, settings = run.settings, product } = change;
+        await queries.run(sql`
+          UPDATE runs SET status = ${status}, attempt = ${checkpoint.attempt}, settings = ${JSON.stringify(settings)},
+            stop = ${JSON.stringify(stop)}, changed_at = ${now()}, product = ${product ? pack(product) : null}
+          WHERE run_id = ${runId}`);
+        await queries.run(insertCheckpoint(runId, checkpoint));
+        return findRun(queries, runId);
+      }),
+
+    prune: (statuses, before) =>
+      store.transaction(async (queries) => {
+        const old = sql`FROM runs WHERE status IN (${list(statuses)}) AND changed_at < ${before}`;
+        await queries.run(sql`DELETE FROM run_checkpoints WHERE run IN (SELECT id ${old} ${store.forUpdate})`);
+        return queries.run(sql`DELETE ${old}`);
+      }),
+  };
+}

@@ -1,0 +1,77 @@
+import { afterAll, beforeAll, expect, setSystemTime, test } from "bun:test";
+import * as fc from "fast-check";
+import { localEngine } from "../../src/run/engine.ts";
+import { manifests, withConcurrency, world } from "./random-manifests.ts";
+import { checked, rig } from "./support.ts";
+
+// An approval's output holds the time, which later prompts read.
+beforeAll(() => setSystemTime(new Date("2030-01-01")));
+afterAll(() => setSystemTime());
+
+const essence = ({ status, output, error }) => JSON.stringify({ status, output, error });
+
+test("parallel equals sequential", async () => {
+  let reordered = 0;
+  const property = fc.asyncProperty(manifests, fc.nat(), async (manifest, seed) => {
+    const [inOrder, parallel, concurrent] = await Promise.all([0, 1, 2].map(() => rig(world(seed))));
+    const expected = essence(await inOrder.start(await checked(manifest)));
+    expect(essence(await parallel.start(manifest, { parallel: 4 }))).toBe(expected);
+    expect(parallel.actions).toEqual(inOrder.actions);
+    expect(essence(await concurrent.start(await withConcurrency(manifest), { parallel: 2 }))).toBe(expected);
+    if (parallel.models.prompts.join() !== inOrder.models.prompts.join()) reordered++;
+  });
+  await fc.assert(property, { numRuns: 150 });
+  expect(reordered).toBeGreaterThan(30);
+});
+
+/** Runs on a store whose writes fail after the first few, which is all that a killed process leaves behind. */
+async function diesAfter(commits, subject, request) {
+  let left = commits;
+  const guard =
+    (write) =>
+    (...args) =>
+      left-- > 0 ? write(...args) : Promise.reject(new Error("killed"));
+  const { runs } = subject;
+  const engine = localEngine({
+    ...subject,
+    runs: { ...runs, append: guard(runs.append), transition: guard(runs.transition) },
+  });
+  try {
+    await engine.result(await engine.submit({ runId: "r", ...request }));
+    return false;
+  } catch (error) {
+    expect(error.message).toBe("killed");
+    return true;
+  }
+}
+
+async function endings(subject) {
+  const events = await subject.events();
+  return events
+    .filter(({ type }) => /completed|skipped|met/.test(type))
+    .map(({ type, stepKey }) => `${type} ${stepKey}`);
+}
+
+test("killed at any commit and resumed equals uninterrupted", async () => {
+  let kills = 0;
+  const property = fc.asyncProperty(manifests, fc.nat(), fc.boolean(), async (manifest, seed, parallel) => {
+    const whole = await rig(world(seed));
+    const expected = await whole.start(await checked(manifest));
+    const request = parallel ? { manifest: await withConcurrency(manifest), parallel: 3 } : { manifest };
+    for (let commits = 0; ; commits++, kills++) {
+      const subject = await rig(world(seed));
+      if (!(await diesAfter(commits, subject, request))) return;
+      const callsBefore = subject.models.prompts.length;
+      const recorded = (await endings(subject)).filter((line) => line.startsWith("model.completed")).length;
+      const actual = await subject.resume();
+      expect(essence(actual)).toBe(essence(expected));
+      if (parallel) continue;
+      expect(actual.usage).toEqual(expected.usage);
+      expect([...new Set(subject.actions)]).toEqual(whole.actions);
+      expect(await endings(subject)).toEqual(await endings(whole));
+      expect(subject.models.prompts.length - callsBefore).toBeLessThanOrEqual(whole.models.prompts.length - recorded);
+    }
+  });
+  await fc.assert(property, { numRuns: 40 });
+  expect(kills).toBeGreaterThan(200);
+});
