@@ -1,5 +1,9 @@
-import { isatty } from "node:tty";
 import { wrapError } from "../support/errors.ts";
+
+// What `node:tty` calls, without the cost of loading that module on every run.
+const { isTTY } = (process as unknown as { binding(name: "tty_wrap"): { isTTY(fd: number): boolean } }).binding(
+  "tty_wrap",
+);
 
 let jsonWanted = false;
 
@@ -9,12 +13,12 @@ export function preferJson(): void {
 
 /** Whether the result goes to a person rather than a program. */
 export function personReads(): boolean {
-  return !jsonWanted && isatty(1);
+  return !jsonWanted && isTTY(1);
 }
 
 /** Whether progress on stderr has an audience. */
 export function personWatches(): boolean {
-  return !jsonWanted && isatty(2);
+  return !jsonWanted && isTTY(2);
 }
 
 // `process.stdout` is slow to load and loses what a slow reader has not yet taken at exit.

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Store } from "../store/store.ts";
 import { RuntimeError } from "../support/errors.ts";
-import { lock, stagedPath, tryLock } from "./journal/file.ts";
+import { lock, tryLock } from "./journal/file.ts";
+import { stagedPath } from "./journal/paths.ts";
 import type { GoalRow } from "./records.ts";
 import { type GoalLocation, inspect, type Reading, type Unreadable } from "./standing.ts";
 

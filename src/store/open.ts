@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { RuntimeError } from "../support/errors.ts";
 import { openSqlite } from "./sqlite.ts";
@@ -32,5 +31,5 @@ export async function openStore(given?: string): Promise<Store> {
 /** For commands that only read: a store that does not exist is not created. */
 export async function openExistingStore(given?: string): Promise<Store | undefined> {
   const location = storeLocation(given);
-  return isFile(location) && !existsSync(location) ? undefined : openStore(location);
+  return isFile(location) && !(await Bun.file(location).exists()) ? undefined : openStore(location);
 }

@@ -1,4 +1,6 @@
 import type { Database } from "bun:sqlite";
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { dirname } from "node:path";
 import { codeOf, RuntimeError } from "../support/errors.ts";
 import { retry } from "../support/retry.ts";
 import type { Dialect } from "./migrations/dialect.ts";
@@ -16,6 +18,16 @@ const SQLITE: Dialect = {
       )
       .join("\n"),
 };
+
+/** SQLite gives its side files the same mode. */
+export function createPrivateFile(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    closeSync(openSync(path, "wx", 0o600));
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  }
+}
 
 /** How many migrations the database has had. Refuses one that is not ours to change. */
 function appliedCount(database: Database): number {

@@ -1,19 +1,24 @@
-import { Database, type Statement as Prepared } from "bun:sqlite";
-import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
-import { dirname } from "node:path";
-import { codeOf, wrapError } from "../support/errors.ts";
+import { constants, Database, type Statement as Prepared } from "bun:sqlite";
+import { wrapError } from "../support/errors.ts";
 import { SCHEMA_VERSION } from "./migrations/version.ts";
 import { type SqlValue, type Statement, sql } from "./sql.ts";
 import type { Amendment, Queries, Store } from "./store.ts";
 
 const BUSY_TIMEOUT_MS = 30_000;
+const MAX_IDLE_WAL_BYTES = 16 * 2 ** 20;
 
 export async function openSqlite(location: string): Promise<Store> {
   let database: Database | undefined;
   try {
-    if (location !== ":memory:" && !existsSync(location)) createPrivateFile(location);
+    if (location !== ":memory:" && !(await Bun.file(location).exists())) {
+      (await import("./sqlite-migrate.ts")).createPrivateFile(location);
+    }
     database = new Database(location);
-    database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA synchronous = FULL`);
+    // The side files are emptied rather than deleted at the end, which spares every call making them anew.
+    database.fileControl(constants.SQLITE_FCNTL_PERSIST_WAL, 1);
+    database.run(
+      `PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${MAX_IDLE_WAL_BYTES}`,
+    );
     if (database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version !== SCHEMA_VERSION) {
       await (await import("./sqlite-migrate.ts")).migrateSqlite(database);
     }
@@ -21,16 +26,6 @@ export async function openSqlite(location: string): Promise<Store> {
   } catch (error) {
     database?.close();
     throw wrapError(error, "store_io", `cannot open the store ${location}`);
-  }
-}
-
-/** SQLite gives its side files the same mode. */
-function createPrivateFile(path: string): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  try {
-    closeSync(openSync(path, "wx", 0o600));
-  } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
   }
 }
 

@@ -23,10 +23,19 @@ journal.goal.acceptance = Array.from({ length: 200 }, (_, item) => ({
   id: `item-${item}`,
   acceptance: `Part ${item} builds & passes`,
   status: "complete",
-  evidence: Array.from({ length: 50 }, (_, n) => ({ type: "test", reference: `suite-${item}/case-${n}`, result: "passed in 12 ms" })),
+  evidence: Array.from({ length: 50 }, (_, n) => ({
+    type: "test",
+    reference: `suite-${item}/case-${n}`,
+    result: "passed in 12 ms",
+  })),
 }));
 large.write("large.json", formatJournal(journal).file);
 const flags = ["--journal", "large.json"];
-const add = (round) => goal("add", ...flags, "--revision", `${round + 1}`, "--id", `new-${round}`, "--acceptance", "More");
+const add = (round) =>
+  goal("add", ...flags, "--revision", `${round + 1}`, "--id", `new-${round}`, "--acceptance", "More");
 reportAgainstFloor("journal of 10,000 records: mutation", await againstFloor(large, add, 41), 7.5);
-reportAgainstFloor("journal of 10,000 records: status", await againstFloor(large, () => goal("status", ...flags), 41), 4);
+reportAgainstFloor(
+  "journal of 10,000 records: status",
+  await againstFloor(large, () => goal("status", ...flags), 41),
+  4,
+);

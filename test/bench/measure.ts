@@ -31,6 +31,17 @@ export function timeProcess(box, argv) {
   return { ms, mib: result.resourceUsage.maxRSS / 2 ** 20 };
 }
 
+/** As `timeProcess`, from a small parent of its own: a child's peak memory starts from its parent's. */
+export function weighProcess(box, argv) {
+  const script = `import { timeProcess } from ${JSON.stringify(import.meta.path)};
+    console.log(JSON.stringify(timeProcess(...${JSON.stringify([{ dir: box.dir, env: box.env }, argv])})))`;
+  const runner = Bun.spawnSync(["sh", "-c", '"$@"; exit', "sh", process.execPath, "-e", script], {
+    env: box.env,
+    stderr: "inherit",
+  });
+  return JSON.parse(runner.stdout.toString());
+}
+
 /** Medians of `next(round)`'s command and of the floor, run in turn so that both see the same machine. */
 export async function againstFloor(box, next, rounds = 101) {
   const floor = await floorCommand();

@@ -1,6 +1,6 @@
 import { BINARY } from "../support/sandbox.ts";
 import { shellBox, taskBox } from "../task/setup.ts";
-import { againstFloor, median, report, reportAgainstFloor, timeProcess } from "./measure.ts";
+import { againstFloor, median, report, reportAgainstFloor, weighProcess } from "./measure.ts";
 
 const RUN = [BINARY, "task", "run"];
 const BYTES = 64 * 2 ** 20;
@@ -13,7 +13,7 @@ for (const [kind, producer, goMs, goMemory] of [
   ["NUL bytes", `head -c ${BYTES} /dev/zero`, 6200, "1.8 GiB"],
 ]) {
   const box = shellBox(producer, { max_output_bytes: BYTES });
-  const runs = [1, 2, 3].map(() => timeProcess(box, RUN));
+  const runs = [1, 2, 3].map(() => weighProcess(box, RUN));
   const ms = median(runs.map((run) => run.ms));
   const mib = Math.max(...runs.map((run) => run.mib));
   report({

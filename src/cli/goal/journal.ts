@@ -3,7 +3,7 @@ import { realLocation } from "../../goal/journal/file.ts";
 import type { Mutated } from "../../goal/mutate.ts";
 import { earlierNote, readGoal } from "../../goal/read.ts";
 import type { GoalLocation, Reading } from "../../goal/standing.ts";
-import { openExistingStore, openStore } from "../../store/open.ts";
+import { openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { personReads, print, printError } from "../output.ts";
 
@@ -13,10 +13,11 @@ interface Named {
 }
 
 export async function readNamedGoal(
-  args: Named,
+  store: Store | undefined,
+  journal: string,
   options?: { adopt: boolean },
 ): Promise<{ location: GoalLocation<Store | undefined>; reading: Reading }> {
-  const location = { path: realLocation(args.journal), store: await openExistingStore(args.store) };
+  const location = { path: realLocation(journal), store };
   const reading = await readGoal(location, options);
   if (reading.standing === "earlier") await printError(`note: ${earlierNote(location.path, reading)}\n`);
   return { location, reading };

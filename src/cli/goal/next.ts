@@ -1,4 +1,5 @@
 import { briefOf } from "../../goal/brief.ts";
+import { openExistingStore } from "../../store/open.ts";
 import { defineCommand } from "../command.ts";
 import { personReads, print } from "../output.ts";
 import { goalFlags } from "./flags.ts";
@@ -9,7 +10,7 @@ export default defineCommand({
   example: "goal next | ./my-agent",
   args: goalFlags,
   async run(args) {
-    const { location, reading } = await readNamedGoal(args);
+    const { location, reading } = await readNamedGoal(await openExistingStore(args.store), args.journal);
     const brief = await briefOf(location.store, reading);
     await print(personReads() ? (await import("../style.ts")).plain(brief) : brief);
   },

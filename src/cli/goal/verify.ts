@@ -1,5 +1,6 @@
 import { verifyGoal } from "../../goal/proof/verify.ts";
 import { adoptOrphans } from "../../process/orphans.ts";
+import { openExistingStore } from "../../store/open.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { some } from "../../support/text.ts";
 import { defineCommand } from "../command.ts";
@@ -13,7 +14,9 @@ export default defineCommand({
   example: "goal verify --journal goal.json",
   args: goalFlags,
   async run(args) {
-    const { location, reading } = await readNamedGoal(args, { adopt: false });
+    const { location, reading } = await readNamedGoal(await openExistingStore(args.store), args.journal, {
+      adopt: false,
+    });
     adoptOrphans();
     const result = await verifyGoal(location, reading, { signal: interruption() });
     await show(result, async () => (await import("./view.ts")).verificationView(result));

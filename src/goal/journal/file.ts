@@ -16,9 +16,9 @@ import {
 import { basename, dirname, join, resolve } from "node:path";
 import { RuntimeError, wrapError } from "../../support/errors.ts";
 import { readFile } from "../../support/files.ts";
+import { MAX_JOURNAL_BYTES, stagedPath } from "./paths.ts";
 
 const code = "journal_io";
-const MAX_JOURNAL_BYTES = 256 * 2 ** 20;
 const LOCK_WAIT_MS = 10_000;
 
 /** The real path that `path` has, or would have if it were created. */
@@ -29,10 +29,6 @@ export function realLocation(path: string): string {
     const absolute = resolve(path);
     return join(realLocation(dirname(absolute)), basename(absolute));
   }
-}
-
-export function stagedPath(path: string): string {
-  return join(dirname(path), `.${basename(path)}.staged`);
 }
 
 export function readIfPresent(path: string): Buffer | undefined {

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { isFile } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
-import { realLocation, stagedPath } from "../journal/file.ts";
+import { realLocation } from "../journal/file.ts";
+import { stagedPath } from "../journal/paths.ts";
 import type { GoalLocation } from "../standing.ts";
 import { git } from "./git.ts";
 

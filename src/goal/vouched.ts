@@ -1,0 +1,20 @@
+// The usual case of reading a goal, kept apart because it needs no `node:fs`, whose loading would be a tenth of the call.
+import { resolve } from "node:path";
+import { sql } from "../store/sql.ts";
+import type { Store } from "../store/store.ts";
+import { digest } from "../support/digest.ts";
+import { MAX_JOURNAL_BYTES, stagedPath } from "./journal/paths.ts";
+
+/** The journal's bytes, if they are exactly what the store last wrote to that very path. Otherwise ask `readGoal`. */
+export async function vouchedJournal(store: Store, journal: string): Promise<Buffer | undefined> {
+  const path = resolve(journal);
+  const file = Bun.file(path);
+  // A FIFO has no finite size.
+  if (!(await file.exists()) || file.size > MAX_JOURNAL_BYTES || (await Bun.file(stagedPath(path)).exists()))
+    return undefined;
+  const [bytes, known] = await Promise.all([
+    file.arrayBuffer().then(Buffer.from, () => undefined),
+    store.get<{ digest: string }>(sql`SELECT digest FROM goals WHERE path = ${path} AND is_current = 1`),
+  ]);
+  return bytes && digest(bytes) === known?.digest ? bytes : undefined;
+}
