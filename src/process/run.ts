@@ -1,5 +1,6 @@
 import { closeSync } from "node:fs";
 import { stopwatch } from "../support/clock.ts";
+import { discarded } from "../support/garbage.ts";
 import { type Command, type Group, startGroup } from "./group.ts";
 import { openPipe } from "./libc.ts";
 
@@ -87,6 +88,7 @@ class Output {
     try {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
         const taken = this.sink(next.value);
+        discarded(next.value.length);
         if (!(taken instanceof Promise) || this.#grace) continue;
         await new Promise<void>((resolve, reject) => {
           this.#stopWaiting = resolve;

@@ -1,3 +1,4 @@
+import { discarded } from "../support/garbage.ts";
 import { goJson } from "../support/go-json.ts";
 import { isContinuation } from "./capture.ts";
 import type { TaskResult } from "./run.ts";
@@ -16,6 +17,7 @@ export function* resultJson(result: TaskResult): Generator<string> {
     pending += goJson(output.toString("utf8", start, end)).slice(1, -1);
     if (end === output.length) break;
     yield pending;
+    discarded(pending.length);
     pending = "";
   }
   yield pending + line.slice(insertAt);
