@@ -2,6 +2,8 @@ import { messageOf, RuntimeError } from "../support/errors.ts";
 import { EXIT } from "./command.ts";
 import { personReads, personWatches, printError } from "./output.ts";
 
+const BEFORE_LOCATED_PROBLEM = /; (?=[^\s;]+:\d+: )/g;
+
 /** Tells whoever is listening what went wrong, and resolves to the exit code. */
 export async function reportFailure(error: unknown): Promise<number> {
   const interrupted = error instanceof Error && error.name === "AbortError";
@@ -9,7 +11,8 @@ export async function reportFailure(error: unknown): Promise<number> {
     error instanceof RuntimeError ? error : new RuntimeError(interrupted ? "cancelled" : "internal", messageOf(error));
   if (personReads() && personWatches()) {
     const { plain, red, yellow, dim } = await import("./style.ts");
-    await printError(`${resumable ? yellow("paused") : red("error")} ${plain(message)} ${dim(`[${code}]`)}\n`);
+    const text = plain(message).replace(BEFORE_LOCATED_PROBLEM, "\n      ");
+    await printError(`${resumable ? yellow("paused") : red("error")} ${text} ${dim(`[${code}]`)}\n`);
   } else {
     await printError(`${JSON.stringify({ error: code, message })}\n`);
   }
