@@ -8,3 +8,11 @@ export function retryAfterMs(headers: Headers): number | undefined {
   const ms = [amount(headers.get("retry-after-ms")), amount(header) * 1000, date - now()].find(Number.isFinite);
   return ms === undefined ? undefined : Math.max(0, Math.ceil(ms));
 }
+
+/** What is wrong with an address that a person gave for a service, if anything. */
+export function addressFault(address: string): string | undefined {
+  const url = URL.parse(address);
+  if (url?.protocol !== "http:" && url?.protocol !== "https:")
+    return "must be a URL that starts with http:// or https://";
+  if (url.username || url.password) return "must not hold a user name or password";
+}

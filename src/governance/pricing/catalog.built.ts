@@ -7,6 +7,7 @@ import {
   waitForUpdate,
 } from "@pydantic/genai-prices";
 import { type Price, ratesOf } from "./price.ts";
+import { RECENT_MODELS } from "./recent.ts";
 
 export interface Listing {
   /** A regular expression for the model's names, in lower case. */
@@ -88,7 +89,10 @@ function periodsOf(model: ModelInfo): Listing["periods"] {
 }
 
 function listingOf(model: ModelInfo): Listing {
-  return { names: `^${pattern(model.match)}`, contextWindow: model.context_window, periods: periodsOf(model) };
+  const periods = periodsOf(model);
+  // A price for input beyond the listed window means that the window can be had larger.
+  const larger = periods.at(-1)?.tiers.standard?.some(({ above }) => above >= (model.context_window ?? Infinity));
+  return { names: `^${pattern(model.match)}`, contextWindow: larger ? undefined : model.context_window, periods };
 }
 
 // With no updater registered this gives the data that the package ships, and fetches nothing.
@@ -99,6 +103,6 @@ export default providers.map(
     id: provider.id,
     api: `^(?:${provider.api_pattern})`,
     resells: provider.fallback_model_providers ?? [],
-    listings: JSON.stringify(provider.models.map(listingOf)),
+    listings: JSON.stringify([...provider.models, ...(RECENT_MODELS[provider.id] ?? [])].map(listingOf)),
   }),
 );

@@ -1,5 +1,6 @@
 import type { Environment } from "../../process/lookup.ts";
 import { RuntimeError } from "../../support/errors.ts";
+import { addressFault } from "../../support/http.ts";
 import type { Secret } from "./schema.ts";
 
 /** The value of a reference. Messages name the variable and its `use`, never the value. */
@@ -16,13 +17,6 @@ export function readHeaders(headers: Record<string, Secret>, env: Environment, o
   return Object.fromEntries(
     Object.entries(headers).map(([name, secret]) => [name, readSecret(secret, env, `the ${name} header of ${owner}`)]),
   );
-}
-
-export function addressFault(address: string): string | undefined {
-  const url = URL.parse(address);
-  if (url?.protocol !== "http:" && url?.protocol !== "https:")
-    return "must be a URL that starts with http:// or https://";
-  if (url.username || url.password) return "must not hold a user name or password";
 }
 
 export function readAddress(address: string | Secret, env: Environment, use: string): string {

@@ -1,6 +1,6 @@
 import type { Path, Problem } from "../../support/document.ts";
+import { addressFault } from "../../support/http.ts";
 import { providersOf, unknownProvider } from "./providers.ts";
-import { addressFault } from "./references.ts";
 import type { Configuration, Connection, Provider, Secret } from "./schema.ts";
 
 function* addressProblems(address: string | Secret | undefined, path: Path): Generator<Problem> {

@@ -1,3 +1,4 @@
+import type { ModelFacts } from "../../governance/pricing/catalog.ts";
 import type { TokenUsage } from "../../governance/pricing/usage.ts";
 import type { Message, ModelReference, Part } from "./schema.ts";
 
@@ -30,6 +31,15 @@ export interface ModelRequest {
   onDelta?(delta: Delta): void;
 }
 
+/** Carries a call's HTTP requests in place of `fetch`. */
+export type Transport = (
+  url: string,
+  init: RequestInit,
+  target: { wire: WireName; facts: ModelFacts },
+) => Promise<Response>;
+
+export type WireName = "anthropic" | "responses" | "chat" | "gemini" | "cohere";
+
 export interface ModelReply {
   /** The assistant's text, reasoning and tool calls, in order, ready to be sent back in the next round. */
   content: Part[];
@@ -59,6 +69,10 @@ export interface ModelAdapter {
   /** Why the step could not run, found without a call: an unknown name, a missing key, a lacking capability. */
   problems?(needs: ModelNeeds): string[];
   describe?(model: ModelReference): ModelDescription;
+  /** `generate` for an adapter that can show governance the very bytes that it sends. */
+  generateOver?(transport: Transport, request: ModelRequest): Promise<ModelReply>;
+  /** The model's price and limits. Without it, they are looked up by the model's name. */
+  facts?(model: ModelReference): Promise<ModelFacts>;
 }
 
 export function textOf({ content }: ModelReply): string {

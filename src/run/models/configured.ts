@@ -6,7 +6,7 @@ import { type BilledUsage, tokensOf } from "../../governance/pricing/usage.ts";
 import type { Environment } from "../../process/lookup.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { Configuration, ModelProfile } from "../config/schema.ts";
-import type { ModelAdapter, Usage } from "./adapter.ts";
+import type { ModelAdapter, ModelReply, ModelRequest, Transport, Usage } from "./adapter.ts";
 import { DRIVERS, type Endpoint } from "./drivers.ts";
 import { callFailure } from "./failure.ts";
 import { callOptions } from "./options.ts";
@@ -16,11 +16,12 @@ import { readReply } from "./stream.ts";
 interface Connected {
   endpoint: Endpoint;
   facts: ModelFacts;
-  model: LanguageModelV4;
+  /** The model over plain `fetch`, kept because making one compiles its schemas. */
+  direct: LanguageModelV4;
 }
 
 /** A redirect would carry the key to another host. */
-const send = (url: string, init: RequestInit): Promise<Response> => fetch(url, { ...init, redirect: "manual" });
+const directly: Transport = (url, init) => fetch(url, { ...init, redirect: "manual" });
 
 /** A profile's price and limits hold wherever its model is named; the machine's own price list overrides them. */
 async function factsOf(
@@ -40,14 +41,15 @@ async function factsOf(
   };
 }
 
-async function connect(config: Configuration, { provider, model }: ModelProfile, env: Environment): Promise<Connected> {
-  const endpoint = endpointOf(config, provider, env);
-  const facts = await factsOf(config, endpoint, model, env);
-  return {
-    endpoint,
-    facts,
-    model: await DRIVERS[endpoint.driver].load({ ...endpoint, fetch: send as typeof fetch }, model),
-  };
+function load(
+  { endpoint, facts }: Omit<Connected, "direct">,
+  model: string,
+  transport: Transport,
+): Promise<LanguageModelV4> {
+  const driver = DRIVERS[endpoint.driver];
+  const send = (url: string, init: RequestInit): Promise<Response> =>
+    transport(url, init, { wire: driver.wire, facts });
+  return driver.load({ ...endpoint, fetch: send as typeof fetch }, model);
 }
 
 function reported(billed: BilledUsage, facts: ModelFacts): Usage {
@@ -60,7 +62,35 @@ function reported(billed: BilledUsage, facts: ModelFacts): Usage {
 /** The models of a configuration. A provider's package is loaded by its first call. */
 export function configuredModels(config: Configuration, env: Environment = process.env): ModelAdapter {
   const connections = new Map<string, Promise<Connected>>();
+
+  function connect({ provider, model }: ModelProfile): Promise<Connected> {
+    return connections.getOrInsertComputed(`${provider}/${model}`, async () => {
+      const endpoint = endpointOf(config, provider, env);
+      const facts = await factsOf(config, endpoint, model, env);
+      return { endpoint, facts, direct: await load({ endpoint, facts }, model, directly) };
+    });
+  }
+
+  async function generate(request: ModelRequest, transport?: Transport): Promise<ModelReply> {
+    const profile = profileOf(config, request.model);
+    const connected = await connect(profile);
+    const { endpoint, facts, direct } = connected;
+    const model = transport ? await load(connected, profile.model, transport) : direct;
+    try {
+      const { stream } = await model.doStream(callOptions(request, profile, endpoint));
+      const { usage, ...reply } = await readReply(stream, request.onDelta);
+      return usage ? { ...reply, usage: reported(usage, facts) } : reply;
+    } catch (error) {
+      request.signal?.throwIfAborted();
+      throw callFailure(error, endpoint, profile.model);
+    }
+  }
+
   return {
+    generate: (request) => generate(request),
+    generateOver: (transport, request) => generate(request, transport),
+    facts: async (reference) => (await connect(profileOf(config, reference))).facts,
+
     describe(reference) {
       const { provider, model } = profileOf(config, reference);
       return { provider, model };
@@ -74,22 +104,6 @@ export function configuredModels(config: Configuration, env: Environment = proce
         return [...lackingCapabilities(profile, needs)];
       } catch (error) {
         return [messageOf(error)];
-      }
-    },
-
-    async generate(request) {
-      const profile = profileOf(config, request.model);
-      const key = `${profile.provider}/${profile.model}`;
-      const { endpoint, facts, model } = await connections.getOrInsertComputed(key, () =>
-        connect(config, profile, env),
-      );
-      try {
-        const { stream } = await model.doStream(callOptions(request, profile, endpoint));
-        const { usage, ...reply } = await readReply(stream, request.onDelta);
-        return usage ? { ...reply, usage: reported(usage, facts) } : reply;
-      } catch (error) {
-        request.signal?.throwIfAborted();
-        throw callFailure(error, endpoint, profile.model);
       }
     },
   };

@@ -29,17 +29,16 @@ export function providerOf(config: Configuration, name: string): Provider {
 
 export function endpointOf(config: Configuration, name: string, env: Environment): Endpoint {
   const provider = providerOf(config, name);
-  const { keyVariable, urlVariable, defaultURL = "" } = DRIVERS[provider.driver];
+  const { keyVariable, urlVariable, version, defaultURL = "" } = DRIVERS[provider.driver];
   const owner = `the provider "${name}"`;
   const key = provider.apiKey ?? (keyVariable ? { env: keyVariable } : undefined);
   const address = provider.baseURL ?? (urlVariable && env[urlVariable] ? { env: urlVariable } : defaultURL);
   const baseURL = readAddress(address, env, `the address of ${owner}`);
-  // Anthropic's own clients take ANTHROPIC_BASE_URL without the version, and its provider package with it.
-  const unversioned = provider.driver === "anthropic" && !provider.baseURL && !/\/v1\/?$/.test(baseURL);
+  const unversioned = version && !provider.baseURL && !/\/v1\w*\/?$/.test(baseURL);
   return {
     ...provider,
     name,
-    baseURL: unversioned ? `${baseURL.replace(/\/$/, "")}/v1` : baseURL,
+    baseURL: unversioned ? `${baseURL.replace(/\/$/, "")}/${version}` : baseURL,
     keyVariable: key?.env,
     apiKey: key && readSecret(key, env, `the API key of ${owner}`),
     headers: provider.headers && readHeaders(provider.headers, env, owner),

@@ -1,0 +1,210 @@
+// A loopback gateway for one child's model traffic.
+import type { Environment } from "../../process/lookup.ts";
+import { digest } from "../../support/digest.ts";
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { Denial } from "../denial.ts";
+import { type Binding, requireCurrent } from "../gateway/binding.ts";
+import { checkAllowlists, EFFECTS } from "../limits/rules.ts";
+import { type ModelFacts, modelFacts } from "../pricing/catalog.ts";
+import { loadPriceList } from "../pricing/price-list.ts";
+import type { ConfiguredPrice } from "../pricing/schema.ts";
+import { exchange } from "./exchange.ts";
+import { addSpend, NOTHING_SPENT, type Spend } from "./payment.ts";
+import { endToEnd, Upstream } from "./upstream.ts";
+import { VENDORS, type VendorId } from "./vendors.ts";
+
+const MAX_REQUEST_BYTES = 128 * 2 ** 20;
+
+const PATIENCE = {
+  /** For requests in flight to make room. Clients give up on a silent request after five minutes. */
+  roomMs: 120_000,
+  /** For a reply that the child has stopped reading. */
+  abandonedMs: 300_000,
+  /** For all replies once the child has ended. */
+  closingMs: 20_000,
+};
+
+export interface MeterOptions {
+  /** The caller's: it has the real keys and addresses. */
+  env: Environment;
+  patience?: Partial<typeof PATIENCE>;
+  /** Told the total after each request. */
+  onSpend?(total: Spend): void;
+}
+
+export class Meter {
+  /** What the requests so far cost, with the worst case for any whose cost is unknown. */
+  spent = NOTHING_SPENT;
+  /** The gateway's last refusal of a request. */
+  denial: Denial | undefined;
+  readonly #secret = crypto.randomUUID();
+  readonly #upstreams: Map<string, Upstream>;
+  readonly #patience: typeof PATIENCE;
+  readonly #inFlight = new Map<Promise<unknown>, AbortController>();
+  readonly #closing = new AbortController();
+  readonly #server: Bun.Server<undefined>;
+
+  private constructor(
+    private readonly binding: Binding,
+    private readonly prices: Map<string, ConfiguredPrice>,
+    private readonly options: MeterOptions,
+  ) {
+    this.#upstreams = new Map(Object.entries(VENDORS).map(([id, vendor]) => [id, new Upstream(vendor, options.env)]));
+    this.#patience = { ...PATIENCE, ...options.patience };
+    this.#server = Bun.serve({
+      hostname: "127.0.0.1",
+      port: 0,
+      idleTimeout: 0,
+      development: false,
+      maxRequestBodySize: MAX_REQUEST_BYTES,
+      fetch: (request) => this.#serve(request),
+    });
+  }
+
+  static async start(binding: Binding, options: MeterOptions): Promise<Meter> {
+    return new Meter(binding, await loadPriceList(options.env), options);
+  }
+
+  /** Only the child is told the secret in it, so the address is what admits a client's own login. */
+  urlOf(vendor: VendorId): string {
+    return `${this.#server.url.origin}/${this.#secret}/${vendor}${vendor === "openai" ? "/v1" : ""}`;
+  }
+
+  /** A child's environment with its model traffic sent here, and a token wherever a key was or would be. */
+  route(env: Record<string, string>): Record<string, string> {
+    const routed = { ...env };
+    for (const [id, upstream] of this.#upstreams) {
+      for (const [name, value] of Object.entries(routed)) routed[name] = upstream.disguise(value);
+      for (const { variable, token } of upstream.keys) routed[variable] = token;
+      routed[upstream.vendor.urlVariable] = this.urlOf(id as VendorId);
+    }
+    if (Object.keys(env).some((name) => /^(http|all)s?_proxy$/i.test(name))) {
+      routed.NO_PROXY = routed.no_proxy = [env.NO_PROXY ?? env.no_proxy ?? [], "127.0.0.1"].flat().join(",");
+    }
+    return routed;
+  }
+
+  factsOf(model: string, vendor?: string, url = ""): ModelFacts {
+    return modelFacts({ model, vendor, url }, this.prices.get(model));
+  }
+
+  /** Takes no more requests, and resolves once the ledger has the outcome of each that it took. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const cutAll = (): void => this.#inFlight.forEach((cut) => void cut.abort(new Error("its sender ended first")));
+    const timer = setTimeout(cutAll, this.#patience.closingMs);
+    await Promise.all(this.#inFlight.keys());
+    clearTimeout(timer);
+    await this.#server.stop(true);
+  }
+
+  #serve(request: Request): Promise<Response> | Response {
+    const { pathname, search } = new URL(request.url);
+    const [, secret = "", id = "", ...rest] = pathname.split("/");
+    const upstream = this.#upstreams.get(id);
+    // Comparing digests takes no longer for a near miss.
+    if (!upstream || digest(secret) !== digest(this.#secret)) return new Response("not your meter\n", { status: 401 });
+
+    const cut = new AbortController();
+    const { promise: response, resolve: respond } = Promise.withResolvers<Response>();
+    let timer: Timer | undefined;
+    const abandon = (): void => {
+      timer = setTimeout(() => cut.abort(new Error("its sender went away")), this.#patience.abandonedMs);
+    };
+    request.signal.addEventListener("abort", abandon);
+    const work = this.#forward({ request, id, upstream, path: `/${rest.join("/")}`, search, cut: cut.signal }, respond)
+      .catch((error) => respond(this.#refusal(upstream, error)))
+      .finally(() => {
+        request.signal.removeEventListener("abort", abandon);
+        clearTimeout(timer);
+        this.#inFlight.delete(work);
+      });
+    this.#inFlight.set(work, cut);
+    return response;
+  }
+
+  /** Responds as soon as the upstream does, and resolves once the request is settled. */
+  async #forward(
+    { request, id, upstream, path, search, cut }: Incoming,
+    respond: (response: Response) => void,
+  ): Promise<void> {
+    const { method } = request;
+    const wire = method === "POST" && upstream.vendor.paid.find(([pattern]) => pattern.test(path))?.[1];
+    if (!wire && !upstream.vendor.free.test(`${method} ${path}`)) {
+      throw new RuntimeError("invalid_request", `the meter cannot price ${method} ${path}, so it was not sent`);
+    }
+    const target = upstream.address(path, search, request.headers);
+    if (!target)
+      throw new RuntimeError("unauthorized", `send the token in ${upstream.keys[0]?.variable} as the API key`);
+    const body = method === "POST" ? await request.text() : undefined;
+    const withdrawn = AbortSignal.any([request.signal, this.#closing.signal]);
+    if (!wire) {
+      await admitFree(this.binding, target.url);
+      const response = await fetch(target.url, {
+        method,
+        headers: target.headers,
+        body,
+        redirect: "manual",
+        signal: withdrawn,
+      });
+      return respond(await passBack(response, upstream));
+    }
+    const payer = {
+      binding: this.binding,
+      calls: 0,
+      waitMs: this.#patience.roomMs,
+      onSpend: (spend: Spend) => this.#count(spend),
+    };
+    const factsOf = (model: string): ModelFacts => this.factsOf(model, id, target.url.href);
+    const { response, settled } = await exchange(payer, {
+      ...target,
+      wire,
+      body: body ?? "",
+      factsOf,
+      withdrawn,
+      signal: cut,
+    });
+    respond(await passBack(response, upstream));
+    await settled;
+  }
+
+  #count(spend: Spend): void {
+    this.spent = addSpend(this.spent, spend);
+    this.options.onSpend?.(this.spent);
+  }
+
+  /** Every client takes 400 as final; some send again after 402 or 403. */
+  #refusal(upstream: Upstream, error: unknown): Response {
+    if (error instanceof Denial) this.denial = error;
+    const status = !(error instanceof RuntimeError) ? 502 : error.code === "unauthorized" ? 401 : 400;
+    const message = upstream.disguise(
+      `agent-runtime: ${status === 502 ? "the provider did not answer: " : ""}${messageOf(error)}`,
+    );
+    return Response.json(upstream.vendor.errorBody(message, status), {
+      status,
+      headers: { "x-should-retry": `${status === 502}` },
+    });
+  }
+}
+
+interface Incoming {
+  request: Request;
+  id: string;
+  upstream: Upstream;
+  path: string;
+  search: string;
+  cut: AbortSignal;
+}
+
+/** What costs nothing leaves no receipt, but it can carry a prompt, so suspension and the allowlists still apply. */
+async function admitFree(binding: Binding, url: URL): Promise<void> {
+  checkAllowlists(binding.limits, { ...EFFECTS.model, destination: url.host });
+  await requireCurrent(binding);
+}
+
+async function passBack(response: Response, upstream: Upstream): Promise<Response> {
+  const init = { status: response.status, headers: endToEnd(response.headers) };
+  // A client would follow a redirect past the meter, and an error can quote the key.
+  init.headers.delete("location");
+  return new Response(response.ok ? response.body : upstream.disguise(await response.text()), init);
+}

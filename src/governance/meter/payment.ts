@@ -1,0 +1,138 @@
+// One model request as one effect: its worst case is reserved first, and its real cost settled afterwards.
+import { Denial } from "../denial.ts";
+import { type Binding, hasBudget } from "../gateway/binding.ts";
+import type { Hold } from "../gateway/hold.ts";
+import { type Reservation, reserve } from "../gateway/reserve.ts";
+import { EFFECTS } from "../limits/rules.ts";
+import type { ModelFacts } from "../pricing/catalog.ts";
+import { costOf, type Price } from "../pricing/price.ts";
+import { type Demand, Quote } from "../pricing/quote.ts";
+import { type BilledUsage, tokensOf } from "../pricing/usage.ts";
+
+/** After this long, a request that has not been settled counts as stuck. */
+const LONGEST_REQUEST_MS = 3_600_000;
+
+export interface Payer extends Pick<Reservation, "waitMs" | "fence"> {
+  binding: Binding;
+  /** What each request costs in the `calls` budget. */
+  calls: number;
+  /** Told what each request cost, or its worst case if that is unknown. */
+  onSpend?(spend: Spend): void;
+}
+
+export interface Order {
+  demand: Demand;
+  facts: ModelFacts;
+  destination?: string;
+  /** Ends the wait for room. */
+  signal?: AbortSignal;
+}
+
+/** `usd` is in micro-dollars, and absent where the price is unknown. */
+export interface Spend {
+  tokens: number;
+  usd?: number;
+}
+
+export const NOTHING_SPENT: Spend = { tokens: 0, usd: 0 };
+
+export function addSpend(a: Spend, b: Spend): Spend {
+  const tokens = a.tokens + b.tokens;
+  return a.usd === undefined || b.usd === undefined ? { tokens } : { tokens, usd: a.usd + b.usd };
+}
+
+export function capsModels(binding: Binding): boolean {
+  return hasBudget(binding, "usd") || hasBudget(binding, "tokens");
+}
+
+export function priceOf({ tier, unpriced }: Pick<Demand, "tier" | "unpriced">, facts: ModelFacts): Price | undefined {
+  return unpriced ? undefined : facts.price(tier);
+}
+
+export function unknownPrice(
+  binding: Binding,
+  { model, tier, unpriced }: Omit<Demand, "inputTokens">,
+  facts: ModelFacts,
+): Denial {
+  const budget = `the usd budget of agent "${binding.head.agentId}" cannot cover`;
+  const subject = facts.price() ? `the ${tier} tier of ${model}` : model;
+  const message = unpriced
+    ? `${budget} a request that uses ${unpriced}, which has no known price; turn it off`
+    : `${budget} ${subject}, which has no known price. Choose another model, or give its dollars for a million tokens in ~/.config/agent-runtime/prices.yaml: models: {${JSON.stringify(model)}: {input: N, output: N}}`;
+  return new Denial("price_unknown", message, "budget");
+}
+
+export class Payment {
+  private constructor(
+    private readonly payer: Payer,
+    private readonly hold: Hold,
+    private readonly order: Order,
+    private readonly quote: Quote,
+    /** The output limit that was paid for. */
+    readonly limit: number,
+  ) {}
+
+  /** Throws a `Denial` if even the shortest reply does not fit. */
+  static async reserve(payer: Payer, order: Order): Promise<Payment> {
+    const { binding, calls, waitMs, fence } = payer;
+    const { demand, facts, destination, signal } = order;
+    const price = priceOf(demand, facts);
+    if (!price && hasBudget(binding, "usd")) throw unknownPrice(binding, demand, facts);
+    const quote = new Quote(demand, facts, price);
+    let limit = quote.wanted;
+    const hold = await reserve(binding, {
+      ...EFFECTS.model,
+      ...{ destination, waitMs, fence, signal },
+      effectId: `model:${crypto.randomUUID()}`,
+      input: { model: demand.model, maxInputTokens: quote.inputTokens, maxOutputTokens: quote.wanted },
+      timeoutMs: LONGEST_REQUEST_MS,
+      charges(remaining, eventually) {
+        limit = quote.limitFor(remaining, eventually);
+        return { calls, ...quote.charges(limit) };
+      },
+    });
+    return new Payment(payer, hold, order, quote, limit);
+  }
+
+  /** Whether the budget, and not the request, set the limit. */
+  get lowered(): boolean {
+    return this.limit < this.quote.wanted;
+  }
+
+  /** A reply that reported no usage costs its worst case. */
+  async settle(usage: BilledUsage | undefined): Promise<void> {
+    const { demand, facts } = this.order;
+    if (!usage || tokensOf(usage) === 0) {
+      await this.hold.settle(undefined, `${demand.model} reported no usage`);
+      return this.#countWorstCase();
+    }
+    const price = (usage.tier && facts.price(usage.tier)) || priceOf(demand, facts);
+    const spend = { tokens: tokensOf(usage), ...(price && { usd: costOf(price, usage) }) };
+    await this.hold.settle(
+      spend,
+      `${demand.model} used ${usage.inputTokens ?? 0} tokens in, ${usage.outputTokens ?? 0} out`,
+    );
+    this.payer.onSpend?.(spend);
+  }
+
+  /** The provider gave up part-way. It cannot have written more tokens than the `bytes` that it sent. */
+  settleFailure(usage: BilledUsage | undefined, bytes: number): Promise<void> {
+    const inputTokens = usage?.inputTokens ?? this.quote.inputTokens;
+    return this.settle({ ...usage, inputTokens, outputTokens: Math.min(this.limit, bytes) });
+  }
+
+  async refund(proof: string): Promise<void> {
+    await this.hold.notApplied(proof);
+  }
+
+  /** Nobody knows what it cost, so the worst case stays held until the owner says. */
+  async keep(reason: string): Promise<void> {
+    await this.hold.indeterminate(reason);
+    this.#countWorstCase();
+  }
+
+  #countWorstCase(): void {
+    const { tokens, usd } = this.quote.charges(this.limit);
+    this.payer.onSpend?.(priceOf(this.order.demand, this.order.facts) ? { tokens, usd } : { tokens });
+  }
+}

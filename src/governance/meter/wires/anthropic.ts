@@ -1,0 +1,117 @@
+import { count, DEFAULT_SEARCHES, inlineImage, listOf, sum, type Wire } from "./wire.ts";
+
+const IMAGE_TOKENS = 8192;
+const LEAST_THINKING = 1024;
+const CLIENT_TOOL = /^(custom$|bash_|text_editor_|computer_|memory_)/;
+const PRICED_SERVER_TOOL = /^(web_search_|web_fetch_|tool_search_|mcp_toolset)/;
+/** The definition that the provider adds for a tool of its own design. */
+const BUILT_IN_TOOL_TOKENS = 8192;
+
+interface Cacheable {
+  cache_control?: { ttl?: string };
+}
+
+interface Block extends Cacheable {
+  type?: string;
+  source?: { type?: string; data?: string };
+  file_id?: string;
+  content?: string | Block[];
+}
+
+interface Body extends Cacheable {
+  model: string;
+  max_tokens?: number;
+  system?: string | Block[];
+  messages?: Block[];
+  tools?: (Cacheable & { type?: string; max_uses?: number })[];
+  thinking?: { type?: string; budget_tokens?: number };
+  output_config?: { format?: object };
+  context_management?: { edits?: { type?: string }[] };
+  mcp_servers?: object[];
+  fallbacks?: unknown;
+  speed?: string;
+  inference_geo?: string;
+}
+
+interface Usage {
+  input_tokens?: number;
+  output_tokens?: number;
+  cache_read_input_tokens?: number;
+  cache_creation_input_tokens?: number;
+  cache_creation?: { ephemeral_1h_input_tokens?: number };
+  server_tool_use?: { web_search_requests?: number };
+  /** When the provider sampled more than once. The fields above then leave some of it out. */
+  iterations?: Usage[];
+}
+
+interface Event {
+  type?: string;
+  usage?: Usage;
+  message?: { usage?: Usage };
+}
+
+function blocksIn(blocks: string | Block[] | undefined): Block[] {
+  return listOf(blocks).flatMap((block) => [block, ...blocksIn(block.content)]);
+}
+
+function extraTokens({ type, source, file_id }: Block): number {
+  if (type === "image" && source?.type === "base64") return inlineImage(source.data ?? "", IMAGE_TOKENS);
+  return file_id || (source?.type && source.type !== "text") ? Infinity : 0;
+}
+
+export const anthropic: Wire<Body, Event> = {
+  ask(body) {
+    const tools = listOf(body.tools);
+    const builtIn = tools.map(({ type }) => type ?? "custom").filter((type) => type !== "custom");
+    const serverTools = builtIn.filter((type) => !CLIENT_TOOL.test(type));
+    const blocks = [...blocksIn(body.system), ...blocksIn(body.messages)];
+    const compacts = listOf(body.context_management?.edits).some(({ type }) => type?.startsWith("compact"));
+    const grows = serverTools.length > 0 || listOf(body.mcp_servers).length > 0 || compacts;
+    const searchTools = tools.filter(({ type }) => type?.startsWith("web_search_"));
+    return {
+      model: body.model,
+      extraTokens: grows ? Infinity : sum(blocks.map(extraTokens)) + builtIn.length * BUILT_IN_TOOL_TOKENS,
+      tools: tools.length > 0 || Boolean(body.output_config?.format),
+      maxOutputTokens: count(body.max_tokens),
+      minOutputTokens: body.thinking?.budget_tokens ? LEAST_THINKING + 1 : undefined,
+      searches: sum(searchTools.map(({ max_uses }) => count(max_uses) ?? DEFAULT_SEARCHES)),
+      longCache: [body, ...tools, ...blocks].some(({ cache_control }) => cache_control?.ttl === "1h"),
+      tier: [body.speed, body.inference_geo].find((tier) => tier && tier !== "standard" && tier !== "global"),
+      unpriced: Array.isArray(body.fallbacks)
+        ? "fallbacks"
+        : serverTools.find((type) => !PRICED_SERVER_TOOL.test(type)),
+    };
+  },
+
+  setLimit(body, tokens) {
+    body.max_tokens = tokens;
+    const { thinking } = body;
+    if (thinking?.budget_tokens && thinking.budget_tokens >= tokens) {
+      thinking.budget_tokens = Math.max(LEAST_THINKING, Math.floor(tokens / 2));
+    }
+  },
+
+  read({ type, message, usage = message?.usage }, reading) {
+    if (type === "error") reading.ending ??= "failed";
+    if (type === "message" || type === "message_delta") reading.ending = "finished";
+    if (!usage) return;
+    const total = (field: (usage: Usage) => unknown): number | undefined => {
+      const iterated = sum(listOf(usage.iterations).map((iteration) => count(field(iteration))));
+      return iterated > (count(field(usage)) ?? 0) ? iterated : count(field(usage));
+    };
+    // Counts are cumulative, and a later event leaves out those that have not changed.
+    const { inputTokens = 0, cachedInputTokens = 0, cacheWriteTokens = 0, ...earlier } = reading.usage ?? {};
+    const fresh = total((usage) => usage.input_tokens) || inputTokens - cachedInputTokens - cacheWriteTokens;
+    const read = total((usage) => usage.cache_read_input_tokens) ?? cachedInputTokens;
+    const written = total((usage) => usage.cache_creation_input_tokens) ?? cacheWriteTokens;
+    reading.usage = {
+      inputTokens: fresh + read + written,
+      cachedInputTokens: read,
+      cacheWriteTokens: written,
+      longCacheWriteTokens:
+        total((usage) => usage.cache_creation?.ephemeral_1h_input_tokens) ?? earlier.longCacheWriteTokens,
+      outputTokens: total((usage) => usage.output_tokens) ?? earlier.outputTokens,
+      searches: count(usage.server_tool_use?.web_search_requests) ?? earlier.searches,
+    };
+  },
+};

@@ -1,0 +1,112 @@
+// OpenAI's Chat Completions and the many servers that copy it. Cohere takes the same requests.
+import { count, DEFAULT_SEARCHES, imageAt, listOf, sum, type Wire } from "./wire.ts";
+
+const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
+
+interface Part {
+  type?: string;
+  image_url?: { url?: string };
+}
+
+interface Body {
+  model: string;
+  messages?: { content?: string | Part[]; audio?: object }[];
+  tools?: { type?: string }[];
+  response_format?: object;
+  max_tokens?: number;
+  max_completion_tokens?: number;
+  n?: number;
+  stream?: boolean;
+  stream_options?: { include_usage?: boolean };
+  web_search_options?: object;
+  service_tier?: string;
+}
+
+interface Usage {
+  prompt_tokens?: number;
+  completion_tokens?: number;
+  total_tokens?: number;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number; audio_tokens?: number };
+}
+
+interface Event {
+  choices?: { finish_reason?: string; message?: object }[];
+  usage?: Usage;
+  x_groq?: { usage?: Usage };
+  service_tier?: string;
+  error?: unknown;
+}
+
+function extraTokens({ type = "text", image_url }: Part): number {
+  if (type === "image_url") return imageAt(image_url?.url);
+  return /^(text|refusal|thinking)$/.test(type) ? 0 : Infinity;
+}
+
+export const chat: Wire<Body, Event> = {
+  ask(body) {
+    const messages = listOf(body.messages);
+    const parts = messages.flatMap(({ content }) => listOf(content));
+    const limits = LIMIT_FIELDS.flatMap((field) => count(body[field]) ?? []);
+    const grows = body.web_search_options || messages.some(({ audio }) => audio);
+    return {
+      model: body.model,
+      extraTokens: grows ? Infinity : sum(parts.map(extraTokens)),
+      tools: Boolean(body.tools ?? body.response_format),
+      maxOutputTokens: limits.length > 0 ? Math.max(...limits) : undefined,
+      choices: count(body.n) || 1,
+      searches: body.web_search_options ? DEFAULT_SEARCHES : 0,
+      audio: parts.some(({ type }) => type === "input_audio"),
+      tier: body.service_tier,
+      unpriced: listOf(body.tools).find(({ type }) => type && type !== "function" && type !== "custom")?.type,
+    };
+  },
+
+  setLimit(body, tokens) {
+    const present = LIMIT_FIELDS.filter((field) => body[field] != null);
+    // OpenAI's newer models refuse the older field, and many other servers ignore the newer one.
+    const usual = /^(gpt-\d|o\d)/.test(body.model) ? "max_completion_tokens" : "max_tokens";
+    for (const field of present.length > 0 ? present : ([usual] as const)) body[field] = tokens;
+  },
+
+  requireUsage(body) {
+    if (!body.stream || body.stream_options?.include_usage) return undefined;
+    body.stream_options = { ...body.stream_options, include_usage: true };
+    return ({ usage, choices }) => Boolean(usage) && !choices?.length;
+  },
+
+  read(event, reading) {
+    const usage = event.usage ?? event.x_groq?.usage;
+    const choices = listOf(event.choices);
+    if (event.error) reading.ending ??= "failed";
+    if (choices.some((choice) => choice.finish_reason || choice.message) || (usage && choices.length === 0)) {
+      reading.ending = "finished";
+    }
+    if (!usage) return;
+    const inputTokens = count(usage.prompt_tokens) ?? 0;
+    reading.usage = {
+      inputTokens,
+      // Some servers count reasoning only in the total.
+      outputTokens: Math.max(count(usage.completion_tokens) ?? 0, (count(usage.total_tokens) ?? 0) - inputTokens),
+      cachedInputTokens: count(usage.prompt_tokens_details?.cached_tokens),
+      cacheWriteTokens: count(usage.prompt_tokens_details?.cache_write_tokens),
+      audioInputTokens: count(usage.prompt_tokens_details?.audio_tokens),
+      tier: event.service_tier,
+    };
+  },
+};
+
+interface CohereEvent {
+  type?: string;
+  delta?: { usage?: { tokens?: { input_tokens?: number; output_tokens?: number } } };
+}
+
+export const cohere: Wire<Body, CohereEvent> = {
+  ask: chat.ask,
+  setLimit: chat.setLimit,
+  read({ type, delta }, reading) {
+    if (type !== "message-end") return;
+    const tokens = delta?.usage?.tokens;
+    reading.ending = "finished";
+    reading.usage = tokens && { inputTokens: count(tokens.input_tokens), outputTokens: count(tokens.output_tokens) };
+  },
+};

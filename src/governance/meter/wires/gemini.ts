@@ -1,0 +1,89 @@
+import { count, DEFAULT_SEARCHES, inlineImage, listOf, sum, type Wire } from "./wire.ts";
+
+type Fields = Record<string, unknown>;
+
+const CLIENT_TOOL = /^(function_?declarations|computer_?use)$/i;
+const PRICED_SERVER_TOOL = /^(google_?search|url_?context|code_?execution)/i;
+
+interface Event {
+  candidates?: { finishReason?: string; groundingMetadata?: { webSearchQueries?: string[] } }[];
+  promptFeedback?: { blockReason?: string };
+  error?: unknown;
+  usageMetadata?: {
+    promptTokenCount?: number;
+    toolUsePromptTokenCount?: number;
+    cachedContentTokenCount?: number;
+    candidatesTokenCount?: number;
+    thoughtsTokenCount?: number;
+    promptTokensDetails?: { modality?: string; tokenCount?: number }[];
+  };
+}
+
+/** The API takes each name in camel case and in snake case. */
+function spelling(fields: Fields | undefined, name: string): string {
+  const snake = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  return fields?.[snake] === undefined ? name : snake;
+}
+
+function field<T = Fields>(fields: Fields | undefined, name: string): T | undefined {
+  return fields?.[spelling(fields, name)] as T | undefined;
+}
+
+/** It also takes one item in place of a list. */
+function each(fields: Fields | undefined, name: string): Fields[] {
+  return [field(fields, name) ?? []].flat();
+}
+
+function partsOf(content: Fields | undefined): Fields[] {
+  return each(content, "parts").flatMap((part) => [part, ...partsOf(field(part, "functionResponse"))]);
+}
+
+function extraTokens(part: Fields): number {
+  const inline = field(part, "inlineData");
+  if (field<string>(inline, "mimeType")?.startsWith("image/")) return inlineImage(String(inline?.data));
+  return inline || field(part, "fileData") ? Infinity : 0;
+}
+
+export const gemini: Wire<Fields, Event> = {
+  ask(body, url) {
+    const config = field(body, "generationConfig");
+    const parts = [...each(body, "systemInstruction"), ...each(body, "contents")].flatMap(partsOf);
+    const tools = each(body, "tools").flatMap(Object.keys);
+    const serverTools = tools.filter((name) => !CLIENT_TOOL.test(name));
+    const extra = serverTools.length > 0 || field(body, "cachedContent") ? Infinity : sum(parts.map(extraTokens));
+    return {
+      model: /\/models\/([^/:]+):/.exec(url.pathname)?.[1] ?? "",
+      extraTokens: extra,
+      tools: tools.length > 0 || Boolean(field(config, "responseMimeType")),
+      maxOutputTokens: count(field(config, "maxOutputTokens")) || undefined,
+      choices: Number(field(config, "candidateCount")) || 1,
+      searches: serverTools.length > 0 ? DEFAULT_SEARCHES : 0,
+      audio: extra === Infinity,
+      tier: field<string>(body, "serviceTier")?.toLowerCase(),
+      unpriced: serverTools.find((name) => !PRICED_SERVER_TOOL.test(name)),
+    };
+  },
+
+  setLimit(body, tokens) {
+    const config = field(body, "generationConfig");
+    body[spelling(body, "generationConfig")] = { ...config, [spelling(config, "maxOutputTokens")]: tokens };
+  },
+
+  read({ candidates, promptFeedback, error, usageMetadata: usage }, reading) {
+    if (error) reading.ending ??= "failed";
+    if (promptFeedback?.blockReason || listOf(candidates).some(({ finishReason }) => finishReason)) {
+      reading.ending = "finished";
+    }
+    if (!usage) return;
+    const queries = listOf(candidates).map(({ groundingMetadata }) => groundingMetadata?.webSearchQueries?.length);
+    reading.usage = {
+      inputTokens: sum([usage.promptTokenCount, usage.toolUsePromptTokenCount].map(count)),
+      outputTokens: sum([usage.candidatesTokenCount, usage.thoughtsTokenCount].map(count)),
+      cachedInputTokens: count(usage.cachedContentTokenCount),
+      audioInputTokens: count(
+        listOf(usage.promptTokensDetails).find(({ modality }) => modality === "AUDIO")?.tokenCount,
+      ),
+      searches: sum(queries) || reading.usage?.searches,
+    };
+  },
+};

@@ -1,0 +1,105 @@
+// Puts each attempt at a model call through the gateway.
+import { Denial } from "../../governance/denial.ts";
+import { hasBudget } from "../../governance/gateway/binding.ts";
+import { type Exchange, exchange } from "../../governance/meter/exchange.ts";
+import { capsModels, type Payer, Payment, unknownPrice } from "../../governance/meter/payment.ts";
+import { anthropic } from "../../governance/meter/wires/anthropic.ts";
+import { chat, cohere } from "../../governance/meter/wires/chat.ts";
+import { gemini } from "../../governance/meter/wires/gemini.ts";
+import { responses } from "../../governance/meter/wires/responses.ts";
+import { type ModelFacts, modelFacts } from "../../governance/pricing/catalog.ts";
+import { loadPriceList } from "../../governance/pricing/price-list.ts";
+import { inputBound } from "../../governance/pricing/quote.ts";
+import { messageOf } from "../../support/errors.ts";
+import { describeModel, type ModelAdapter, type ModelReply, type ModelRequest, type Transport } from "./adapter.ts";
+import type { ModelReference } from "./schema.ts";
+
+const WIRES = { anthropic, responses, chat, gemini, cohere };
+
+/** A run has nothing better to do than wait for its other calls to make room. */
+const WAIT_MS = 600_000;
+
+interface Attempt {
+  reply: ModelReply;
+  lowered: boolean;
+}
+
+export interface GovernedModels extends ModelAdapter {
+  /** Throws the denial that the first call to any of these models would get for want of a price. */
+  requirePrices(models: ModelReference[]): Promise<void>;
+}
+
+async function factsOf(adapter: ModelAdapter, reference: ModelReference): Promise<ModelFacts> {
+  if (adapter.facts) return adapter.facts(reference);
+  const { provider, model } = describeModel(adapter, reference);
+  return modelFacts({ model, vendor: provider, url: "" }, (await loadPriceList(process.env)).get(model));
+}
+
+/** Prices the bytes that are sent, so that no provider option can raise the cost unseen. */
+async function overTheWire(
+  send: Required<ModelAdapter>["generateOver"],
+  payer: Payer,
+  request: ModelRequest,
+): Promise<Attempt> {
+  const exchanges: Exchange[] = [];
+  const transport: Transport = async (url, { headers, body }, { wire, facts }) => {
+    const outgoing = { wire: WIRES[wire], url: new URL(url), headers, body: String(body), signal: request.signal };
+    const started = await exchange(payer, { ...outgoing, factsOf: () => facts });
+    exchanges.push(started);
+    return started.response;
+  };
+  try {
+    return { reply: await send(transport, request), lowered: exchanges.some(({ lowered }) => lowered) };
+  } finally {
+    await Promise.all(exchanges.map(({ settled }) => settled));
+  }
+}
+
+/** A host's adapter is opaque: it is trusted to keep to the output limit, and to report what it used. */
+async function onTrust(adapter: ModelAdapter, payer: Payer, request: ModelRequest): Promise<Attempt> {
+  const { messages, tools, outputSchema, maxOutputTokens, signal } = request;
+  const { model } = describeModel(adapter, request.model);
+  const hasMedia = messages.some(({ content }) => content.some(({ type }) => type === "image" || type === "file"));
+  const bytes = hasMedia ? Infinity : Buffer.byteLength(JSON.stringify([messages, tools, outputSchema]));
+  const demand = {
+    model,
+    maxOutputTokens,
+    inputTokens: inputBound(bytes, { model, tools: Boolean(tools ?? outputSchema) }),
+  };
+  const payment = await Payment.reserve(payer, { demand, facts: await factsOf(adapter, request.model), signal });
+  let reply: ModelReply;
+  try {
+    reply = await adapter.generate(
+      capsModels(payer.binding) ? { ...request, maxOutputTokens: payment.limit } : request,
+    );
+  } catch (error) {
+    await payment.keep(`the model adapter failed: ${messageOf(error)}`);
+    throw error;
+  }
+  await payment.settle(reply.usage);
+  return { reply, lowered: payment.lowered };
+}
+
+export function governedModels(adapter: ModelAdapter, authority: Pick<Payer, "binding" | "fence">): GovernedModels {
+  const { binding } = authority;
+  const payer = { ...authority, calls: 1, waitMs: WAIT_MS };
+  const send = adapter.generateOver?.bind(adapter);
+  return {
+    describe: (model) => describeModel(adapter, model),
+
+    async requirePrices(models) {
+      for (const reference of hasBudget(binding, "usd") ? models : []) {
+        const facts = await factsOf(adapter, reference);
+        if (!facts.price()) throw unknownPrice(binding, describeModel(adapter, reference), facts);
+      }
+    },
+
+    async generate(request) {
+      const { reply, lowered } = await (send ? overTheWire(send, payer, request) : onTrust(adapter, payer, request));
+      if (!lowered || reply.finishReason !== "length") return reply;
+      const { agentId } = binding.head;
+      const message = `the reply was cut short at the most that the budgets of agent "${agentId}" afford. To see and raise them: agent-runtime governance status ${agentId}`;
+      throw new Denial("budget_exhausted_or_unbound", message, "budget");
+    },
+  };
+}

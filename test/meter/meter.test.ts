@@ -1,0 +1,233 @@
+import { describe, expect, test } from "bun:test";
+import { suspendAgent } from "../../src/governance/agent/manage.ts";
+import { MOCK_KEY } from "../support/model-mock.ts";
+import { until } from "../support/sandbox.ts";
+import { ledgerOf, metered, REQUESTS, send, upstreamsAt } from "./support.ts";
+
+const USAGE = { input: 300, cacheRead: 200, output: 50 };
+/** In micro-dollars: 100 fresh, 200 cached and 50 output tokens at each model's listed rates. */
+const COST = { anthropic: 100 + 20 + 250, responses: 125 + 25 + 500, chat: 250 + 250 + 500, gemini: 30 + 6 + 125 };
+const never = new Promise(() => {});
+const events = (...lines) =>
+  new Response(lines.map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`).join(""), {
+    headers: { "content-type": "text/event-stream" },
+  });
+
+describe.concurrent.each(Object.keys(REQUESTS))("on the %s wire, the meter", (wire) => {
+  test.each([true, false])(
+    "passes a reply on as it is and settles it with cache prices (stream: %p)",
+    async (stream) => {
+      await using it = await metered({ usd: "5", tokens: 1e6, calls: 0 }, () => ({ text: "héllo 🌍", usage: USAGE }));
+      const through = await (await it.send(wire, { stream })).text();
+      it.mock.requests.length = 0;
+      expect(through.replaceAll("\n\n\n", "\n\n")).toBe(
+        await (await send(upstreamsAt(it.mock), wire, { stream })).text(),
+      );
+      expect(await it.ledger()).toMatchObject({
+        states: ["succeeded"],
+        spent: { usd: COST[wire], tokens: 350, calls: 0 },
+      });
+      expect(it.meter.spent).toEqual({ usd: COST[wire], tokens: 350 });
+    },
+  );
+
+  test("swaps the child's token for the key, and keeps the key out of an error", async () => {
+    await using it = await metered({ usd: "5" }, () => ({ status: 401, message: `bad key ${MOCK_KEY}` }));
+    const response = await it.send(wire);
+    expect(response.status).toBe(401);
+    expect(JSON.stringify([it.env, await response.text()])).not.toContain(MOCK_KEY);
+    expect(JSON.stringify(it.mock.requests[0].headers)).toContain(MOCK_KEY);
+    expect(await it.ledger()).toMatchObject({ states: ["not_applied"], spent: { usd: 0 }, held: { usd: 0 } });
+  });
+
+  test("lowers the limit to what remains, then refuses for good in the provider's format", async () => {
+    await using it = await metered({ usd: "0.004" }, () => ({ text: "endless", usage: { input: 300, output: 1e6 } }));
+    await (await it.send(wire, { stream: true })).text();
+    const refusal = await it.send(wire, { stream: true });
+    expect([refusal.status, refusal.headers.get("x-should-retry")]).toEqual([400, "false"]);
+    expect((await refusal.json()).error.message).toContain('budget usd of agent "coder" cannot cover this');
+    expect(it.mock.requests).toHaveLength(1);
+    expect((await it.ledger()).spent.usd).toBeWithin(3000, 4001);
+    expect(it.meter.denial.pause).toBe("budget");
+  });
+
+  test("forwards the start of a stream before its end exists, and reads on when the child goes away", async () => {
+    const rest = Promise.withResolvers();
+    await using it = await metered({ usd: "5" }, () => ({
+      pieces: ["first", "second"],
+      usage: USAGE,
+      pause: rest.promise,
+    }));
+    const child = new AbortController();
+    const response = await it.send(wire, { stream: true, signal: child.signal });
+    expect(Buffer.from((await response.body.getReader().read()).value).toString()).toContain("first");
+    child.abort();
+    setTimeout(rest.resolve, 30);
+    expect(await it.ledger()).toMatchObject({ states: ["succeeded"], spent: { usd: COST[wire] } });
+  });
+
+  test.each([true, "reset"])("keeps the hold of a stream that is cut (%p)", async (cut) => {
+    await using it = await metered({ usd: "5" }, () => ({ text: "half", cut }));
+    const reading = it.send(wire, { stream: true }).then((response) => response.text());
+    expect(
+      await reading.then(
+        () => true,
+        () => "reset",
+      ),
+    ).toBe(cut);
+    const { states, held, effects } = await it.ledger();
+    expect([states, held.usd]).toEqual([["indeterminate"], effects[0].quote.usd]);
+  });
+
+  test("charges the worst case for a whole reply that reports no usage", async () => {
+    await using it = await metered({ usd: "5" }, () => ({ text: "free?", usage: null }));
+    await (await it.send(wire, { stream: true })).text();
+    const { states, spent, effects } = await it.ledger();
+    expect([states, spent.usd]).toEqual([["succeeded"], effects[0].quote.usd]);
+  });
+});
+
+describe.concurrent("the meter", () => {
+  test("never lets 64 concurrent requests pass a nearly spent budget", async () => {
+    const greedy = (request, index) => ({
+      text: "ok",
+      delayMs: index % 7,
+      usage: { input: JSON.stringify(request.body).length, output: index % 2 ? 1e6 : 20 },
+    });
+    await using it = await metered({ tokens: 6000 }, greedy);
+    const wires = Object.keys(REQUESTS);
+    const statuses = await Promise.all(
+      Array.from({ length: 64 }, async (_, index) => {
+        const response = await it.send(wires[index % 4], { stream: index % 3 > 0, limit: 400 });
+        return response.text().then(() => response.status);
+      }),
+    );
+    const billed = it.mock.requests.reduce((total, { usage }) => total + usage.input + usage.output, 0);
+    expect(new Set(statuses)).toEqual(new Set([200, 400]));
+    expect(billed).toBeWithin(5500, 6001);
+    expect(await it.ledger()).toMatchObject({ status: "active", spent: { tokens: billed }, held: { tokens: 0 } });
+  });
+
+  test("waits only so long for a request in flight, and not at all for a stuck hold", async () => {
+    await using it = await metered({ tokens: 1500 }, () => ({ text: "half", pause: never }), {
+      patience: { roomMs: 100, abandonedMs: 1 },
+    });
+    const child = new AbortController();
+    await it.send("chat", { stream: true, signal: child.signal });
+    expect((await it.send("chat")).status).toBe(400);
+    child.abort();
+    await until(async () => (await ledgerOf(it.host)).states[0] === "indeterminate");
+    expect(await (await it.send("chat")).text()).toContain("Holds are stuck");
+  });
+
+  test("gives up on a reply that outlasts the child", async () => {
+    await using it = await metered({ usd: "5" }, () => never, { patience: { closingMs: 20 } });
+    it.send("chat").catch(() => {});
+    await until(() => it.mock.requests.length);
+    expect((await it.ledger()).states).toEqual(["indeterminate"]);
+  });
+
+  test("stops the next request on suspension, even a free one", async () => {
+    await using it = await metered({ usd: "5" });
+    const count = () =>
+      fetch(`${it.env.ANTHROPIC_BASE_URL}/v1/messages/count_tokens`, {
+        method: "POST",
+        body: "{}",
+        headers: { "x-api-key": it.env.ANTHROPIC_API_KEY },
+      });
+    expect([(await it.send("anthropic")).status, (await count()).status]).toEqual([200, 200]);
+    await suspendAgent(it.host, "coder");
+    expect([(await it.send("anthropic")).status, (await count()).status]).toEqual([400, 400]);
+    expect([it.mock.requests.length, it.mock.others.length, it.meter.denial.pause]).toEqual([1, 1, "suspended"]);
+  });
+
+  test("serves only a request that has both its address and its token", async () => {
+    await using it = await metered({ usd: "5" });
+    const { origin } = new URL(it.env.OPENAI_BASE_URL);
+    const statuses = [
+      await send({ ...it.env, OPENAI_BASE_URL: `${origin}/v1` }, "chat"),
+      await send({ ...it.env, OPENAI_BASE_URL: `${origin}/${crypto.randomUUID()}/openai/v1` }, "chat"),
+      await send({ ...it.env, OPENAI_API_KEY: "guessed" }, "chat"),
+      await send({ ...it.env, OPENAI_API_KEY: it.env.GEMINI_API_KEY }, "chat"),
+    ].map(({ status }) => status);
+    expect([statuses, it.mock.requests]).toEqual([[401, 401, 401, 401], []]);
+  });
+
+  test("passes a client's own login through, and adds no limit where the login takes none", async () => {
+    await using it = await metered({ usd: "2" }, undefined, { env: {} });
+    expect(Object.keys(it.env).filter((name) => name.endsWith("KEY"))).toEqual([]);
+    await it.send("anthropic", { headers: { authorization: "Bearer own-login" } });
+    const chatGpt = { authorization: "Bearer own", "chatgpt-account-id": "1" };
+    await it.send("responses", { headers: chatGpt });
+    expect(it.mock.requests).toMatchObject([
+      { headers: { authorization: "Bearer own-login" } },
+      { maxOutputTokens: undefined },
+    ]);
+    expect((await it.send("responses", { headers: chatGpt, body: { model: "gpt-5.5" } })).status).toBe(400);
+  });
+
+  test("refuses what it cannot price or read", async () => {
+    await using it = await metered({ usd: "500" });
+    const post = (path, body) =>
+      fetch(it.env.OPENAI_BASE_URL + path, {
+        method: "POST",
+        body,
+        headers: { authorization: `Bearer ${it.env.OPENAI_API_KEY}` },
+      });
+    const refusals = [
+      [await post("/images/generations", "{}"), "cannot price POST /v1/images/generations"],
+      [await post("/chat/completions", "{"), "cannot be read"],
+      [await post("/chat/completions", "null"), "cannot be read"],
+      [await it.send("chat", { body: { model: 7 } }), "names no model"],
+      [await it.send("chat", { body: { model: "home-made" } }), "prices.yaml"],
+      [await it.send("responses", { body: { tools: [{ type: "image_generation" }] } }), "uses image_generation"],
+      [await it.send("responses", { body: { background: true } }), "background mode"],
+      [await it.send("anthropic", { body: { speed: "fast" } }), "the fast tier of claude-haiku-4-5"],
+    ];
+    for (const [response, said] of refusals) {
+      expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining(said)]);
+    }
+    expect([it.mock.requests, it.mock.others, (await it.ledger()).effects]).toEqual([[], [], []]);
+  });
+
+  test("does not pass a redirect on", async () => {
+    await using it = await metered({ usd: "5" }, () => Response.redirect("/elsewhere", 307));
+    const response = await it.send("chat");
+    expect([response.status, response.headers.get("location"), it.mock.others]).toEqual([307, null, []]);
+  });
+
+  test("says so when the upstream is not there, at no cost", async () => {
+    await using it = await metered({ usd: "5" });
+    it.mock.stop();
+    expect((await it.send("chat")).status).toBe(502);
+    expect((await it.ledger()).states).toEqual(["not_applied"]);
+  });
+
+  test("settles an error inside a stream instead of keeping its hold", async () => {
+    const start = { type: "message_start", message: { usage: { input_tokens: 70, output_tokens: 1 } } };
+    const overloaded = { type: "error", error: { type: "overloaded_error" } };
+    const words = { type: "content_block_delta", delta: { type: "text_delta", text: "So" } };
+    const replies = [events(overloaded), events(start, overloaded), events(start, words, overloaded)];
+    await using it = await metered({ tokens: 1e6 }, (_, index) => replies[index]);
+    for (const _ of replies) await (await it.send("anthropic", { stream: true })).text();
+    const { states, effects } = await it.ledger();
+    expect(states).toEqual(["not_applied", "succeeded", "succeeded"]);
+    expect(effects[1].charges.tokens).toBe(70);
+    expect(effects[2].charges.tokens).toBeWithin(72, 400);
+  });
+
+  test("charges the tier that was used, an hour's cache and searches", async () => {
+    const extra = { cache_creation: { ephemeral_1h_input_tokens: 100 }, server_tool_use: { web_search_requests: 1 } };
+    const priority = Response.json({
+      status: "completed",
+      service_tier: "priority",
+      usage: { input_tokens: 100, output_tokens: 10 },
+    });
+    await using it = await metered({ usd: "5" }, ({ wire }) =>
+      wire === "anthropic" ? { usage: { input: 100, cacheWrite: 100, output: 0, extra } } : priority,
+    );
+    await (await it.send("anthropic", { stream: true, body: { tools: [{ type: "web_search_20250305" }] } })).text();
+    await (await it.send("responses")).text();
+    expect((await it.ledger()).effects.map(({ charges }) => charges.usd)).toEqual([200 + 10_000, 250 + 200]);
+  });
+});
