@@ -8,6 +8,7 @@ export const root: Group = {
     goal: () => import("./goal/index.ts"),
     governance: () => import("./governance/index.ts"),
     run: () => import("./run/index.ts"),
+    store: () => import("./store/index.ts"),
     version: () => import("./version.ts"),
   },
 };

@@ -17,19 +17,24 @@ export function storeLocation(given?: string, env: Record<string, string | undef
   return resolve(stateHome, "agent-runtime/state.db");
 }
 
+/** A mistyped URL or a libpq connection string counts, so that no file is ever named after a password. */
+export function isUrl(location: string): boolean {
+  return /:\/\/|^postgres(ql)?:|(^|\s)(host|password)=/.test(location);
+}
+
 export function isFile(location: string): boolean {
-  return location !== ":memory:" && !location.includes("://");
+  return location !== ":memory:" && !isUrl(location);
 }
 
 /** Opens the store, creating it if need be. */
 export async function openStore(given?: string): Promise<Store> {
   const location = storeLocation(given);
-  if (location.includes("://")) throw new RuntimeError("store_io", "the store must be a file path");
-  return openSqlite(location);
+  return isUrl(location) ? (await import("./postgres/open.ts")).openPostgres(location) : openSqlite(location);
 }
 
 /** For commands that only read: a store that does not exist is not created. */
 export async function openExistingStore(given?: string): Promise<Store | undefined> {
   const location = storeLocation(given);
-  return isFile(location) && !(await Bun.file(location).exists()) ? undefined : openStore(location);
+  if (isUrl(location)) return (await import("./postgres/open.ts")).openExistingPostgres(location);
+  return isFile(location) && !(await Bun.file(location).exists()) ? undefined : openSqlite(location);
 }

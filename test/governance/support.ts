@@ -4,21 +4,21 @@ import { reserve } from "../../src/governance/gateway/reserve.ts";
 import { localHost } from "../../src/governance/host.ts";
 import { parseCap } from "../../src/governance/limits/caps.ts";
 import { openStore } from "../../src/store/open.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { newStore, sandbox } from "../support/sandbox.ts";
 
 export const caps = (budgets) => Object.entries(budgets).map(([id, cap]) => parseCap(id, String(cap)));
 
 export const newWork = (more = {}) => ({ taskId: crypto.randomUUID(), taskDigest: "sha256:work", ...more });
 
 /** A host with no platform limits, whatever this machine has. */
-export async function newHost(location = ":memory:", changes = {}) {
+export async function newHost(location = newStore(), changes = {}) {
   return { ...(await localHost(await openStore(location), undefined, {})), ...changes };
 }
 
 export const actingAs = (host, id) => ({ ...host, principal: { ...host.principal, id } });
 
 /** An active agent "coder" with these budgets, written as for `--budget`, and a binding to it. */
-export async function activeAgent(budgets = {}, { rules = [], location = ":memory:", ...changes } = {}) {
+export async function activeAgent(budgets = {}, { rules = [], location = newStore(), ...changes } = {}) {
   const host = await newHost(location, changes);
   await initAgent(host, "coder", { rules: [...caps(budgets), ...rules] });
   return { host, binding: await bind(host, "coder", newWork()) };

@@ -1,12 +1,16 @@
 import { afterAll, beforeAll, expect, setSystemTime, test } from "bun:test";
 import * as fc from "fast-check";
 import { localEngine } from "../../src/run/engine.ts";
+import { ON_POSTGRES } from "../support/sandbox.ts";
 import { manifests, withConcurrency, world } from "./random-manifests.ts";
 import { checked, rig } from "./support.ts";
 
 // An approval's output holds the time, which later prompts read.
 beforeAll(() => setSystemTime(new Date("2030-01-01")));
 afterAll(() => setSystemTime());
+
+/** Each case makes several stores, which takes far longer on a server. */
+const SHARE = ON_POSTGRES ? 0.1 : 1;
 
 const essence = ({ status, output, error }) => JSON.stringify({ status, output, error });
 
@@ -20,8 +24,8 @@ test("parallel equals sequential", async () => {
     expect(essence(await concurrent.start(await withConcurrency(manifest), { parallel: 2 }))).toBe(expected);
     if (parallel.models.prompts.join() !== inOrder.models.prompts.join()) reordered++;
   });
-  await fc.assert(property, { numRuns: 150 });
-  expect(reordered).toBeGreaterThan(30);
+  await fc.assert(property, { numRuns: 150 * SHARE });
+  expect(reordered).toBeGreaterThan(30 * SHARE);
 });
 
 /** Runs on a store whose writes fail after the first few, which is all that a killed process leaves behind. */
@@ -72,6 +76,6 @@ test("killed at any commit and resumed equals uninterrupted", async () => {
       expect(subject.models.prompts.length - callsBefore).toBeLessThanOrEqual(whole.models.prompts.length - recorded);
     }
   });
-  await fc.assert(property, { numRuns: 40 });
-  expect(kills).toBeGreaterThan(200);
+  await fc.assert(property, { numRuns: 40 * SHARE });
+  expect(kills).toBeGreaterThan(200 * SHARE);
 });

@@ -3,6 +3,7 @@ import { loadAgent } from "../../src/run/manifest/load.ts";
 import { runEvents } from "../../src/run/runs.ts";
 import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
 import { openStore } from "../../src/store/open.ts";
+import { newStore } from "../support/sandbox.ts";
 
 const TYPES = { string: "string", number: "number", boolean: "boolean", object: "json" };
 
@@ -51,9 +52,9 @@ export function problemsOf(value) {
   );
 }
 
-/** An engine on a store in memory, with one run, called "r". */
+/** An engine on a store of its own, with one run, called "r". */
 export async function rig(adapters = {}, options = {}) {
-  const store = await openStore(":memory:");
+  const store = await openStore(newStore());
   const host = { runs: sqlRunStore(store), models: scriptedModel(), ...adapters };
   const engine = localEngine(host, options);
   return {

@@ -7,6 +7,18 @@ export const BINARY = join(ROOT, "agent-runtime");
 
 const homes = [];
 
+// `TEST_STORE=postgres` runs the same tests with every store on PostgreSQL.
+const server =
+  process.env.TEST_STORE === "postgres" ? await (await import("./postgres.ts")).sharedPostgres() : undefined;
+
+/** For skipping the tests that are about the store's file. */
+export const ON_POSTGRES = server !== undefined;
+
+/** Where a store that does not exist yet can go. */
+export function newStore(file = ":memory:") {
+  return server?.newStore() ?? file;
+}
+
 export function removeSandboxes() {
   for (const home of homes.splice(0)) rmSync(home, { recursive: true, force: true });
 }
@@ -17,7 +29,7 @@ export function sandbox(files = {}) {
   homes.push(home);
   const dir = join(home, "work");
   mkdirSync(dir);
-  const store = join(home, "state.db");
+  const store = newStore(join(home, "state.db"));
   const env = { PATH: process.env.PATH, HOME: home, AGENT_RUNTIME_STORE: store };
 
   /** Starts any program. `done` gives its exit `code`, `stdout`, `stderr`, and those parsed: `json`, `error`. */

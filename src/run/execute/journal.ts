@@ -116,7 +116,8 @@ export class Journal {
 
   /** Ends the attempt, in one commit with whatever is still unwritten. */
   async close({ data, ...ending }: Ending): Promise<void> {
-    await this.#written;
+    // A commit that was queued meanwhile would take the last event with it, and leave nothing to end the run.
+    for (let awaited: Promise<void> | undefined; awaited !== this.#written; await awaited) awaited = this.#written;
     this.emit(`run.${ending.status}`, ending.stop?.pause?.stepKey, data);
     return this.#write(async (checkpoint) => {
       let ours = false;

@@ -1,16 +1,18 @@
 import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { lockFile } from "../../process/lock.ts";
+import { isFile } from "../../store/open.ts";
+import type { Store } from "../../store/store.ts";
 import { digest } from "../../support/digest.ts";
 import type { RunStore } from "./run-store.ts";
 
-export type Owners = Pick<RunStore, "own" | "isOwned">;
+type Owners = Pick<RunStore, "own" | "isOwned">;
 
 /** Long enough to outlast another process's `isOwned`, or the exit of one that was just killed. */
 const LOCK_WAIT_MS = 250;
 
 /** A lock file for each executing run, beside the database. The kernel frees it the moment its holder dies. */
-export function fileOwners(database: string): Owners {
+function fileOwners(database: string): Owners {
   const pathOf = (runId: string): string => `${realpathSync(database)}-runs/${digest(runId).slice(-32)}`;
   return {
     async own(runId) {
@@ -41,7 +43,7 @@ export function fileOwners(database: string): Owners {
 }
 
 /** For a database that no other process can see. */
-export function memoryOwners(): Owners {
+function memoryOwners(): Owners {
   const owned = new Set<string>();
   return {
     async own(runId) {
@@ -51,4 +53,9 @@ export function memoryOwners(): Owners {
     },
     isOwned: async (runId) => owned.has(runId),
   };
+}
+
+export function ownersOf({ locks, location }: Store): Owners {
+  if (locks) return { own: (runId) => locks.hold(`run/${runId}`), isOwned: (runId) => locks.isHeld(`run/${runId}`) };
+  return isFile(location) ? fileOwners(location) : memoryOwners();
 }

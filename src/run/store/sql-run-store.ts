@@ -1,9 +1,8 @@
-import { isFile } from "../../store/open.ts";
 import { list, type Statement, sql } from "../../store/sql.ts";
 import type { Queries, Store } from "../../store/store.ts";
 import { now } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
-import { fileOwners, memoryOwners, type Owners } from "./owners.ts";
+import { ownersOf } from "./owners.ts";
 import type { Checkpoint, RunRecord, RunStatus, RunStore } from "./run-store.ts";
 
 interface RunRow {
@@ -65,10 +64,7 @@ function insertCheckpoint(runId: string, { attempt, records, events, usage }: Ch
     FROM runs WHERE run_id = ${runId} AND attempt = ${attempt} ${fence}`;
 }
 
-export function sqlRunStore(
-  store: Store,
-  owners: Owners = isFile(store.location) ? fileOwners(store.location) : memoryOwners(),
-): RunStore {
+export function sqlRunStore(store: Store): RunStore {
   async function unpacked<T>(column: Statement, runId: string): Promise<T> {
     const row = await store.get<{ bytes: Uint8Array }>(
       sql`SELECT ${column} AS bytes FROM runs WHERE run_id = ${runId}`,
@@ -78,7 +74,7 @@ export function sqlRunStore(
   }
 
   return {
-    ...owners,
+    ...ownersOf(store),
     find: (runId) => findRun(store, runId),
     definition: (runId) => unpacked(sql`definition`, runId),
     product: (runId) => unpacked(sql`product`, runId),

@@ -1,0 +1,95 @@
+import type { QueryConfig, QueryResult } from "pg";
+import { type Statement, sql } from "../sql.ts";
+import type { Amendment, Queries, Store } from "../store.ts";
+import type { Address } from "./address.ts";
+import { Connections, type Session } from "./connections.ts";
+import { SessionLocks } from "./locks.ts";
+import { queryOf } from "./values.ts";
+
+type Send = (query: QueryConfig) => Promise<QueryResult | undefined>;
+
+export class PostgresQueries implements Queries {
+  /** `send` takes SQL as PostgreSQL's own clients write it. */
+  constructor(readonly send: Send) {}
+
+  async all<Row>(statement: Statement): Promise<Row[]> {
+    return (await this.send(queryOf(statement)))?.rows ?? [];
+  }
+
+  async get<Row>(statement: Statement): Promise<Row | undefined> {
+    return (await this.all<Row>(statement))[0];
+  }
+
+  async run(statement: Statement): Promise<number> {
+    return (await this.send(queryOf(statement)))?.rowCount ?? 0;
+  }
+}
+
+function sendOn(session: Session): Send {
+  return async (query) => (await session.exchange([query]))[0];
+}
+
+function rowsOf(results: QueryResult[]): unknown[][] {
+  return results.map(({ rows }) => rows);
+}
+
+export class PostgresStore extends PostgresQueries implements Store {
+  readonly location: string;
+  readonly forUpdate = sql`FOR UPDATE`;
+  // Not `now()`, which stands still while a transaction waits for a lock.
+  readonly now = sql`CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)`;
+  readonly locks: SessionLocks;
+  readonly #connections: Connections;
+  readonly #address: Address;
+
+  constructor(address: Address) {
+    const connections = new Connections(address);
+    super((query) =>
+      connections.use((session) => {
+        session.unrepeatable = !/^\s*SELECT\b/.test(query.text);
+        return sendOn(session)(query);
+      }),
+    );
+    this.location = address.shown;
+    this.locks = new SessionLocks(connections, address.schema);
+    this.#connections = connections;
+    this.#address = address;
+  }
+
+  /** Not a plain property, so that printing a store cannot print its password. */
+  address(): Address {
+    return this.#address;
+  }
+
+  batch(statements: Statement[]): Promise<unknown[][]> {
+    return this.#connections.use(async (session) => {
+      session.unrepeatable = true;
+      return rowsOf(await session.exchange(["BEGIN", ...statements.map(queryOf), "COMMIT"])).slice(1, -1);
+    });
+  }
+
+  amend<T>(reads: Statement[], decide: (rows: unknown[][]) => Amendment<T>): Promise<T> {
+    return this.#connections.use(async (session) => {
+      const { writes, result } = decide(rowsOf(await session.exchange(["BEGIN", ...reads.map(queryOf)])).slice(1));
+      session.unrepeatable = writes.length > 0;
+      await session.exchange([...writes.map(queryOf), "COMMIT"]);
+      return result;
+    });
+  }
+
+  transaction<T>(work: (queries: PostgresQueries) => Promise<T>): Promise<T> {
+    return this.#connections.use(async (session) => {
+      await session.exchange(["BEGIN"]);
+      session.unrepeatable = true;
+      const result = await work(new PostgresQueries(sendOn(session)));
+      // If `work` swallowed a failure, COMMIT would roll back without a word. Any other statement is refused.
+      await session.exchange(["SELECT", "COMMIT"]);
+      return result;
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.locks.close();
+    await this.#connections.close();
+  }
+}
