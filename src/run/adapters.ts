@@ -1,10 +1,13 @@
 // What a host can supply to the engine. A manifest that needs an adapter which is absent is refused before it starts.
+import type { Work } from "../governance/gateway/binding.ts";
+import type { Host as GovernanceHost } from "../governance/host.ts";
+import type { Amounts } from "../governance/limits/amounts.ts";
 import type { Environment } from "../process/lookup.ts";
 import type { RunEvent } from "./events.ts";
 import type { AgentManifest, ConnectionBinding, Override } from "./manifest/schema.ts";
 import type { ModelAdapter, ToolDefinition } from "./models/adapter.ts";
 import type { ArtifactReference, ToolCall, ToolResult } from "./models/schema.ts";
-import type { RunStore } from "./store/run-store.ts";
+import type { NewRun, RunStore } from "./store/run-store.ts";
 
 export interface Host {
   runs: RunStore;
@@ -19,10 +22,25 @@ export interface Host {
   /** Replaces the built-in condition language. */
   conditions?: ConditionEvaluator;
   sinks?: EventSink[];
+  /** Asked for a run that has an agent. Without it such a run is refused, never executed ungoverned. */
+  governance?(run: Pick<NewRun, "tenant" | "settings">): Promise<Governance>;
   /** What a webhook's `{env: NAME}` headers may read. Nothing, unless given. */
   env?: Environment;
   /** Why webhooks may not go to this origin, if they may not. */
   refuseDestination?(origin: string): string | undefined;
+}
+
+export interface Governance extends Pick<Work, "findMission"> {
+  host: GovernanceHost;
+}
+
+/** An effect as governance sees it. */
+export interface Action {
+  tool: string;
+  operation: string;
+  destination: string;
+  /** What it costs besides one of `calls`. */
+  charges?: Amounts;
 }
 
 /** Which step is asking. */
@@ -47,8 +65,8 @@ export interface Tool extends ToolDefinition {
   readOnly?: boolean;
   /** Can be repeated under the same idempotency key. */
   idempotent?: boolean;
-  /** How governance sees a call. By default the tool is `tool`, the operation its name and the destination `host`. */
-  action?: { tool: string; operation: string; destination: string };
+  /** By default the tool is `mcp:` and its name, the operation `read` or `write`, and the destination `local`. */
+  action?: Partial<Action>;
 }
 
 export interface ToolScope {

@@ -65,12 +65,16 @@ export function localEngine(host: Host, { source, ...options }: LocalOptions = {
 
   return {
     async submit(request) {
-      const { manifest, variables = [], runId: wanted, agent: _, ...settings } = request;
+      const { manifest, variables = [], runId: wanted, agent, tenant: named, ...settings } = request;
       initialVariables(manifest, variables);
       // A run that is over needs no keys. One that could not start is not recorded.
       const existing = wanted === undefined ? undefined : await runs.find(wanted);
       const plan = existing && isFinal(existing) ? undefined : await preflight(manifest, host, { source });
-      const { runId } = await createRun(runs, request);
+      const tenant =
+        agent === undefined
+          ? undefined
+          : await (await import("./execute/governed-gate.ts")).tenantOf(host, { agent, tenant: named, settings });
+      const { runId } = await createRun(runs, { ...request, tenant });
       if (plan) await begin(runId, { plan, variables }, settings);
       return { runId };
     },

@@ -18,6 +18,7 @@ export interface RunRequest extends Settings {
   runId?: string;
   /** The governed agent whose limits and budgets apply. */
   agent?: string;
+  tenant?: string;
 }
 
 export type RunResult = RunRecord & Partial<Product>;
@@ -36,12 +37,15 @@ export function noSuchRun(runId: string): RuntimeError {
 
 /** Records a run, or finds that the same one exists under its ID. */
 export async function createRun(runs: RunStore, request: RunRequest): Promise<RunRecord> {
-  const { manifest, variables = [], runId = `run_${crypto.randomUUID()}`, agent, ...settings } = request;
+  const { manifest, variables = [], runId = `run_${crypto.randomUUID()}`, agent, tenant, ...settings } = request;
   if (!/^[^\p{Cc}\p{Cs}]{1,200}$/u.test(runId)) {
     throw new RuntimeError("invalid_run_id", "a run ID is 1 to 200 characters, and none of them a control character");
   }
   const digest = digestValue([manifest, initialVariables(manifest, variables)]);
-  await runs.create({ runId, name: manifest.id ?? manifest.name, digest, agent, settings }, { manifest, variables });
+  await runs.create(
+    { runId, name: manifest.id ?? manifest.name, digest, agent, tenant, settings },
+    { manifest, variables },
+  );
   const run = await runStatus(runs, runId);
   if (run.digest !== digest) {
     throw new RuntimeError(
@@ -49,8 +53,8 @@ export async function createRun(runs: RunStore, request: RunRequest): Promise<Ru
       `the run "${runId}" exists with another manifest or other variables; choose another ID`,
     );
   }
-  if (agent !== undefined && agent !== run.agent) {
-    const governor = run.agent ? `the agent "${run.agent}"` : "no agent";
+  if (agent !== undefined && (agent !== run.agent || tenant !== run.tenant)) {
+    const governor = run.agent ? `the agent "${run.agent}" of the tenant "${run.tenant}"` : "no agent";
     throw new RuntimeError("conflict", `the run "${runId}" exists under ${governor}; choose another ID`);
   }
   return run;

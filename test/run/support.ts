@@ -3,7 +3,7 @@ import { loadAgent } from "../../src/run/manifest/load.ts";
 import { runEvents } from "../../src/run/runs.ts";
 import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
 import { openStore } from "../../src/store/open.ts";
-import { newStore } from "../support/sandbox.ts";
+import { newStore, sandbox } from "../support/sandbox.ts";
 
 const TYPES = { string: "string", number: "number", boolean: "boolean", object: "json" };
 
@@ -75,6 +75,13 @@ export async function outputOf(manifest, adapters, request) {
   const result = await run(manifest, adapters, request);
   if (result.status !== "completed") throw new Error(JSON.stringify(result.error ?? result.pause));
   return result.output;
+}
+
+/** A sandbox that holds the manifest as a.json, and is set up to use the mock. */
+export function project(mock, manifest) {
+  const box = sandbox({ "a.json": manifest, "agent-runtime.config.json": mock.config });
+  Object.assign(box.env, mock.env);
+  return box;
 }
 
 /** A loopback server for webhooks. `script(request, index)` gives a Response or a JSON value. */

@@ -28,6 +28,7 @@ export async function execute(
   const host: Host = {
     ...adapters,
     runs: sqlRunStore(store),
+    governance: async (run) => (await import("./governance.ts")).governanceFor(store, run),
     sinks: [...(adapters.sinks ?? []), ...(sink ? [sink] : [])],
   };
   if (progress && isatty(0) && personWatches()) host.approvals ??= (await import("./ask.ts")).askOnTerminal(progress);

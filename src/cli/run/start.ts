@@ -1,8 +1,10 @@
+import { resolve } from "node:path";
 import { readOverrides, readRunFile } from "../../run/manifest/load.ts";
 import type { Override } from "../../run/manifest/schema.ts";
 import { overrideFromText } from "../../run/manifest/variables.ts";
 import { openStore } from "../../store/open.ts";
 import { defineCommand } from "../command.ts";
+import { governedFlags, missionFlag } from "../governance/flags.ts";
 import { pair } from "../values.ts";
 import { execute } from "./execute.ts";
 import { executionFlags, fileFlag, settingsOf } from "./flags.ts";
@@ -26,6 +28,8 @@ export default defineCommand({
     },
     variables: { type: "string", valueHint: "file", description: "Set variables from a JSON or YAML file" },
     "run-id": { type: "string", valueHint: "id", description: "Name the run, so that this command can be repeated" },
+    ...governedFlags,
+    ...missionFlag,
     ...executionFlags,
   },
   async run(args) {
@@ -38,10 +42,12 @@ export default defineCommand({
     const configuration = configurationFor(args);
     const adapters = await configuredHost(configuration);
     const runId = args["run-id"] ?? request.runId;
+    const { agent, tenant, journal } = args;
+    const governed = agent === undefined ? {} : { agent, tenant, journal: resolve(journal) };
 
     const store = await openStore(args.store);
     return execute(args, { store, adapters, source }, (engine) =>
-      engine.submit({ ...request, ...settings, configuration, variables, runId }),
+      engine.submit({ ...request, ...settings, ...governed, configuration, variables, runId }),
     ).finally(() => store.close());
   },
 });

@@ -7,12 +7,12 @@ import { expandEvent, type RunEvent } from "../events.ts";
 import type { Override } from "../manifest/schema.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isFinal } from "../runs.ts";
-import type { RunContext } from "../steps/step.ts";
+import { outermost, type RunContext } from "../steps/step.ts";
 import type { RunRecord, Settings, Transition } from "../store/run-store.ts";
 import { runAgent } from "./agent.ts";
 import { TokenBudget } from "./budget.ts";
 import { openGate } from "./gate.ts";
-import { Halt, Paused } from "./halts.ts";
+import { Halt, pauseFor } from "./halts.ts";
 import { type Ending, Journal, readHistory, superseded } from "./journal.ts";
 
 const WATCH_INTERVAL_MS = 250;
@@ -63,9 +63,8 @@ async function findTools({ host, runId, signal, tools }: RunContext, { agents }:
 
 function endingFor(thrown: unknown, signal: AbortSignal): Ending {
   if (signal.aborted) return { status: "interrupted" };
-  if (thrown instanceof Paused) {
-    return { status: "suspended", stop: { pause: thrown.pause }, data: { reason: thrown.pause.reason } };
-  }
+  const pause = pauseFor(thrown);
+  if (pause) return { status: "suspended", stop: { pause }, data: { reason: pause.reason } };
   const error = { code: codeOf(thrown) ?? "internal", message: messageOf(thrown) };
   const cancelled = thrown instanceof Halt && error.code === "cancelled";
   return { status: cancelled ? "cancelled" : "failed", stop: { error }, data: { error } };
@@ -78,7 +77,7 @@ async function execute(
   variables: Override[],
   outer?: AbortSignal,
 ): Promise<void> {
-  const { runId, attempt, settings } = run;
+  const { runId, attempt, settings, agent } = run;
   const lost = new AbortController();
   const signal = outer ? AbortSignal.any([outer, lost.signal]) : lost.signal;
   const journal = new Journal(run, await readHistory(host.runs, runId), {
@@ -95,11 +94,14 @@ async function execute(
   let ending: Ending;
   try {
     const budget = new TokenBudget(settings.maxTotalTokens, journal);
-    const gate = openGate(host.models);
+    const gate =
+      agent === undefined
+        ? openGate(host.models)
+        : await (await import("./governed-gate.ts")).governedGate(host, { ...run, agent }, plan, signal);
     const context: RunContext = { runId, host, journal, signal, budget, gate, tools: new Map(), artifacts: [] };
     await findTools(context, plan);
-    const top = { run: context, key: "", iterations: [], replayed: false, overtaken: () => false };
-    const { output } = await runAgent(plan.root, variables, top, settings.parallel);
+    const { output } = await runAgent(plan.root, variables, outermost(context), settings.parallel);
+    await gate.confirm?.();
     ending = { status: "completed", product: { output, artifacts: context.artifacts } };
   } catch (error) {
     ending = endingFor(error, signal);

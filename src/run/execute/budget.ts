@@ -1,6 +1,5 @@
-import { RuntimeError } from "../../support/errors.ts";
 import type { Usage } from "../models/adapter.ts";
-import { Paused } from "./halts.ts";
+import { Halt, Paused } from "./halts.ts";
 import type { Journal } from "./journal.ts";
 
 /**
@@ -49,6 +48,6 @@ export class TokenBudget {
   spend(usage: Usage | undefined): void {
     if (usage) this.journal.spend(usage);
     if (this.limit === undefined || usage?.totalTokens !== undefined) return;
-    throw new RuntimeError("usage_unknown", "the model reported no usage, so the token budget cannot be kept");
+    throw new Halt("usage_unknown", "the model reported no usage, so the token budget cannot be kept");
   }
 }

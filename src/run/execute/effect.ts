@@ -2,16 +2,9 @@
 // so an intent without an outcome means that nobody knows what happened.
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { retry } from "../../support/retry.ts";
-import type { Outcome } from "../adapters.ts";
+import type { Action, Outcome } from "../adapters.ts";
 import { emit, type StepContext } from "../steps/step.ts";
 import { Paused } from "./halts.ts";
-
-export interface Action {
-  tool: string;
-  operation: string;
-  destination: string;
-  input: unknown;
-}
 
 export interface Effect {
   /** Unique in the run, and the same on every resume. */
@@ -19,7 +12,7 @@ export interface Effect {
   /** For people, as in "the POST to https://example.com". */
   description: string;
   /** What governance is asked to admit. Without it, the effect is not governed. */
-  action?: Action;
+  action?: Action & { input: unknown };
   idempotencyKey: string;
   /** Whether it may be sent again after `tries` tries, of which one may have been applied. */
   repeatable(tries: number): boolean;
@@ -60,12 +53,7 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
     effect.announce(tries);
     await journal.commit();
     try {
-      signal.throwIfAborted();
-    } catch (error) {
-      if (!inDoubt) journal.record(effect.key, null);
-      throw error;
-    }
-    try {
+      if (signal.aborted) throw new EffectError("cancelled", "the run was stopped first", "unsent");
       const outcome = await effect.perform(tries);
       journal.record(effect.key, { outcome });
       return outcome;

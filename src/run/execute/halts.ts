@@ -1,3 +1,4 @@
+import { Denial } from "../../governance/denial.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Pause } from "../store/run-store.ts";
 
@@ -8,6 +9,13 @@ export class Paused extends Halt {
   constructor(readonly pause: Pause) {
     super(pause.reason, pause.message, { resumable: true });
   }
+}
+
+/** The pause that an error amounts to, if it is one that a person can clear. */
+export function pauseFor(error: unknown, stepKey?: string): Pause | undefined {
+  if (error instanceof Paused) return error.pause;
+  if (!(error instanceof RuntimeError && error.resumable)) return undefined;
+  return { reason: (error instanceof Denial && error.pause) || "host", message: error.message, stepKey };
 }
 
 /** An error that already names its step. */

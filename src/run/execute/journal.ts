@@ -1,4 +1,4 @@
-import { now } from "../../support/clock.ts";
+import { now, stopwatch } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import {
   type Cursor,
@@ -13,6 +13,8 @@ import type { Checkpoint, RunRecord, RunStatus, RunStore, Transition } from "../
 import { addUsage } from "./usage.ts";
 
 const PAGE = 500;
+const TURN_MS = 20;
+const MAX_STEPS_PER_COMMIT = 1000;
 const ENDINGS = new Set<EventType>([
   "step.completed",
   "step.skipped",
@@ -78,6 +80,8 @@ export class Journal {
   #outbox: StoredEvent[] = [];
   #written: Promise<void> = Promise.resolve();
   #whenIdle: NodeJS.Immediate | undefined;
+  #sinceTurn = stopwatch();
+  #stepsSinceCommit = 0;
 
   constructor(
     private readonly run: RunRecord,
@@ -110,8 +114,18 @@ export class Journal {
   }
 
   /** Resolves once everything so far is on disk. */
-  commit(): Promise<void> {
-    return this.#write((checkpoint) => this.outlets.runs.append(this.run.runId, checkpoint));
+  async commit(): Promise<void> {
+    this.#stepsSinceCommit = 0;
+    await this.#write((checkpoint) => this.outlets.runs.append(this.run.runId, checkpoint));
+    // With an embedded store and model nothing ever waits, and signals and timers would go unserved.
+    if (this.#sinceTurn() < TURN_MS) return;
+    await new Promise(setImmediate);
+    this.#sinceTurn = stopwatch();
+  }
+
+  /** Counts a step, so that a long stretch of steps that call nothing still commits now and then. */
+  pace(): Promise<void> | undefined {
+    return ++this.#stepsSinceCommit > MAX_STEPS_PER_COMMIT ? this.commit() : undefined;
   }
 
   /** Ends the attempt, in one commit with whatever is still unwritten. */

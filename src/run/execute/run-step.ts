@@ -1,26 +1,18 @@
-import { stopwatch } from "../../support/clock.ts";
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { type EventData, stepKeyOf } from "../events.ts";
 import { jsonBytes } from "../language/values.ts";
 import { emit, enter, type PlannedStep, type StepContext } from "../steps/step.ts";
-import { Halt, Paused, StepFailure } from "./halts.ts";
+import { Halt, Paused, pauseFor, StepFailure } from "./halts.ts";
 import { decodeOutput } from "./output.ts";
-
-const TURN_MS = 20;
 
 export interface StepResult {
   planned: PlannedStep;
   output: unknown;
 }
 
-let sinceTurn = stopwatch();
-
-/** Steps that never wait for I/O would keep signals and timers from being served. */
+/** Comes before each step and iteration, and throws if it should not start. */
 export async function giveWay({ run, overtaken }: StepContext): Promise<void> {
-  if (sinceTurn() >= TURN_MS) {
-    await new Promise(setImmediate);
-    sinceTurn = stopwatch();
-  }
+  await run.journal.pace();
   run.signal.throwIfAborted();
   if (overtaken()) throw new Halt("overtaken", "an earlier step has stopped the run");
 }
@@ -38,9 +30,9 @@ export function checkOutputSize({ agent }: StepContext, output: unknown): void {
 function failureOutput(error: unknown, { continues }: PlannedStep, context: StepContext): object {
   const { run, key } = context;
   if (run.signal.aborted || error instanceof Halt) throw error;
-  const { code, message, resumable } =
-    error instanceof RuntimeError ? error : new RuntimeError("step_failed", messageOf(error));
-  if (resumable) throw new Paused({ reason: run.gate.pauseReason(code), message, stepKey: key });
+  const pause = pauseFor(error, key);
+  if (pause) throw new Paused(pause);
+  const { code, message } = error instanceof RuntimeError ? error : { code: "step_failed", message: messageOf(error) };
   emit(context, "step.failed", { error: { code, message } });
   if (!continues) throw error instanceof StepFailure ? error : new StepFailure(code, `step "${key}": ${message}`);
   run.journal.record(`${key}#failure`, { error: { code, message } });
@@ -63,6 +55,7 @@ export async function runStep(
         emit(context, "step.skipped", data);
         return undefined;
       }
+      if (!context.replayed) await context.run.gate.confirm?.();
       emit(context, "step.started", { ...data, stepType: planned.step.type });
       output = await planned.body(context);
       if (position !== undefined) checkOutputSize(context, output);

@@ -104,6 +104,6 @@ function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">
 }
 
 export function planRun(manifest: AgentManifest, { foreignConditions = false } = {}): Plan {
-  const plan = { problems: [], requirements: [], agents: [], foreignConditions };
+  const plan: Omit<Plan, "root"> = { problems: [], requirements: [], agents: [], models: new Set(), foreignConditions };
   return { ...plan, root: planAgent(manifest, [], plan) };
 }

@@ -6,6 +6,7 @@ import { nameFault, parseReference, type Reference } from "../language/reference
 import { fold, type State } from "../language/state.ts";
 import { Template } from "../language/template.ts";
 import type { AgentManifest, Step } from "../manifest/schema.ts";
+import type { ModelReference } from "../models/schema.ts";
 import type { PlannedAgent, PlannedStep, StepContext } from "../steps/step.ts";
 import { Footprint } from "./footprint.ts";
 import type { Names } from "./names.ts";
@@ -22,6 +23,7 @@ export const EARLIER_ITERATIONS = "loop.previous";
 export interface Findings {
   problems: Problem[];
   requirements: { path: Path; check: Requirement }[];
+  models: Set<ModelReference>;
   /** The host brings a condition language of its own. */
   foreignConditions: boolean;
 }

@@ -1,3 +1,4 @@
+import { EFFECTS } from "../../governance/limits/rules.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Outcome, SandboxAdapter } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
@@ -35,7 +36,7 @@ export function planCode(step: CodeStep, planning: Planning): StepBody {
     const { output } = await performEffect(context, {
       key: `${context.key}#code`,
       description: `the ${language} code`,
-      action: { tool: "code", operation: language, destination: "sandbox", input: step.code },
+      action: { ...EFFECTS.code, input: { language, code: step.code } },
       idempotencyKey: idempotencyKeyOf(context, context.key),
       repeatable: () => true,
       announce: () => emit(context, "code.execution.started", { language }),

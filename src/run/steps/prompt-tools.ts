@@ -28,7 +28,13 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
   return performEffect(context, {
     key,
     description: `the call of ${name}`,
-    action: { tool: "tool", operation: name, destination: "host", ...tool?.action, input },
+    action: {
+      tool: `mcp:${name}`,
+      operation: tool?.readOnly ? "read" : "write",
+      destination: "local",
+      ...tool?.action,
+      input,
+    },
     idempotencyKey,
     repeatable: () => Boolean(tool?.readOnly || tool?.idempotent),
     announce: () => emit(context, "model.tool.started", data),

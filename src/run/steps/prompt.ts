@@ -123,6 +123,7 @@ export function planPrompt(step: PromptStep, planning: Planning): StepBody {
     planning.problem(["model"], "is required here or on the manifest");
     return async () => undefined;
   }
+  planning.shared.findings.models.add(model);
   const needs = { model, maxOutputTokens, tools: tools.length > 0, structuredOutput: outputSchema !== undefined };
   planning.require([], ({ models }, offline) =>
     models ? (models.problems?.({ ...needs, offline }) ?? []) : [NO_MODELS],

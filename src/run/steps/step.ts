@@ -75,6 +75,10 @@ export function emit({ run, key, replayed }: StepContext, type: EventType, data?
   if (!replayed) run.journal.emit(type, key, data);
 }
 
+export function outermost(run: RunContext): Omit<StepContext, "agent" | "state"> {
+  return { run, key: "", iterations: [], replayed: false, overtaken: () => false };
+}
+
 /** The context for a step or an iteration, which works on a fork of the state. */
 export function enter(context: StepContext, key: string): StepContext {
   const replayed = context.replayed || context.run.journal.history.endings.has(key);

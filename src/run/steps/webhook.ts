@@ -1,3 +1,4 @@
+import { EFFECTS } from "../../governance/limits/rules.ts";
 import { formatDuration } from "../../support/duration.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import { retryAfterMs } from "../../support/http.ts";
@@ -84,11 +85,11 @@ export function planWebhook(step: WebhookStep, planning: Planning): StepBody {
 
   return async (context) => {
     const request = build(context);
-    const { origin, href } = request.url;
+    const { origin, host, href } = request.url;
     const { output } = await performEffect(context, {
       key: `${context.key}#request`,
       description: `the ${method} to ${origin}`,
-      action: { tool: "webhook", operation: method, destination: origin, input: { url: href, body: request.body } },
+      action: { ...EFFECTS.webhook, destination: host, input: { method, url: href, body: request.body } },
       idempotencyKey: request.headers.get("idempotency-key") ?? "",
       repeatable: (tries) => safe || tries <= retries,
       announce: (attempt) => emit(context, "webhook.attempt.started", { attempt, method }),

@@ -1,3 +1,4 @@
+import type { Statement } from "../../store/sql.ts";
 import type { Cursor, StoredEvent } from "../events.ts";
 import type { AgentManifest, Override } from "../manifest/schema.ts";
 import type { Usage } from "../models/adapter.ts";
@@ -17,8 +18,9 @@ export interface Settings {
   /** How many top-level steps may run at once. Absent means in sequence. */
   parallel?: number;
   maxTotalTokens?: number;
-  /** Where the host found its configuration. The engine only remembers it. */
+  /** Where the host found its configuration, and the journal of the Goal that the run serves. Only remembered. */
   configuration?: string;
+  journal?: string;
 }
 
 export interface Pause {
@@ -46,6 +48,7 @@ export interface NewRun {
   /** Of the definition. */
   digest: string;
   agent?: string;
+  tenant?: string;
   settings: Settings;
 }
 
@@ -97,6 +100,8 @@ export interface RunStore {
   append(runId: string, checkpoint: Checkpoint): Promise<boolean>;
   /** Applies what `decide` makes of the run, with no other write between, and gives the run as it is afterwards. */
   transition(runId: string, decide: (run: RunRecord) => Transition | undefined): Promise<RunRecord | undefined>;
+  /** If governance shares the database: a `SELECT` that gives a row only while `append` would accept the attempt. */
+  fence?(runId: string, attempt: number): Statement;
   /** Marks this process as the run's executor until disposed or dead. Undefined if another is. */
   own(runId: string): Promise<Disposable | undefined>;
   isOwned(runId: string): Promise<boolean>;

@@ -12,6 +12,7 @@ interface RunRow {
   name: string | null;
   digest: string;
   agent: string | null;
+  tenant: string | null;
   settings: string;
   stop: string;
   created_at: number;
@@ -22,8 +23,8 @@ interface RunRow {
 
 /** Runs, each with its last checkpoint, which carries the totals: a step then writes one row and updates none. */
 const RUNS = sql`
-  SELECT r.run_id, r.status, r.attempt, r.name, r.digest, r.agent, r.settings, r.stop, r.created_at,
-    c.sequence, c.at, c.usage
+  SELECT r.run_id, r.status, r.attempt, r.name, r.digest, r.agent, r.tenant, r.settings, r.stop,
+    r.created_at, c.sequence, c.at, c.usage
   FROM runs r LEFT JOIN run_checkpoints c ON c.id =
     (SELECT id FROM run_checkpoints WHERE run = r.id ORDER BY attempt DESC, sequence DESC LIMIT 1)`;
 
@@ -44,6 +45,7 @@ function recordOf(row: RunRow): RunRecord {
     sequence: row.sequence ?? 0,
     digest: row.digest,
     agent: row.agent ?? undefined,
+    tenant: row.tenant ?? undefined,
     settings: JSON.parse(row.settings),
     usage: JSON.parse(row.usage ?? "{}"),
     createdAt: row.created_at,
@@ -57,14 +59,20 @@ async function findRun(queries: Queries, runId: string): Promise<RunRecord | und
   return row && recordOf(row);
 }
 
+function runIn(runId: string, attempt: number, fence: Statement): Statement {
+  return sql`FROM runs WHERE run_id = ${runId} AND attempt = ${attempt} ${fence}`;
+}
+
 function insertCheckpoint(runId: string, { attempt, records, events, usage }: Checkpoint, fence = sql``): Statement {
   return sql`
     INSERT INTO run_checkpoints (run, attempt, sequence, at, usage, content)
     SELECT id, attempt, ${events.at(-1)?.sequence ?? 0}, ${now()}, ${JSON.stringify(usage)}, ${pack({ records, events })}
-    FROM runs WHERE run_id = ${runId} AND attempt = ${attempt} ${fence}`;
+    ${runIn(runId, attempt, fence)}`;
 }
 
 export function sqlRunStore(store: Store): RunStore {
+  const running = sql`AND status = 'running' ${store.forUpdate}`;
+
   async function unpacked<T>(column: Statement, runId: string): Promise<T> {
     const row = await store.get<{ bytes: Uint8Array }>(
       sql`SELECT ${column} AS bytes FROM runs WHERE run_id = ${runId}`,
@@ -77,13 +85,15 @@ export function sqlRunStore(store: Store): RunStore {
     ...ownersOf(store),
     find: (runId) => findRun(store, runId),
     definition: (runId) => unpacked(sql`definition`, runId),
+    fence: (runId, attempt) => sql`SELECT 1 ${runIn(runId, attempt, running)}`,
     product: (runId) => unpacked(sql`product`, runId),
 
-    async create({ runId, name, digest, agent, settings }, definition) {
+    async create({ runId, name, digest, agent, tenant, settings }, definition) {
       const created = await store.run(sql`
-        INSERT INTO runs (run_id, status, attempt, name, digest, agent, settings, stop, created_at, changed_at, definition)
-        VALUES (${runId}, 'created', 0, ${name ?? null}, ${digest}, ${agent ?? null}, ${JSON.stringify(settings)}, '{}',
-          ${now()}, ${now()}, ${pack(definition)})
+        INSERT INTO runs
+          (run_id, status, attempt, name, digest, agent, tenant, settings, stop, created_at, changed_at, definition)
+        VALUES (${runId}, 'created', 0, ${name ?? null}, ${digest}, ${agent ?? null}, ${tenant ?? null},
+          ${JSON.stringify(settings)}, '{}', ${now()}, ${now()}, ${pack(definition)})
         ON CONFLICT (run_id) DO NOTHING`);
       return created > 0;
     },
@@ -110,7 +120,7 @@ export function sqlRunStore(store: Store): RunStore {
     },
 
     async append(runId, checkpoint) {
-      return (await store.run(insertCheckpoint(runId, checkpoint, sql`AND status = 'running' ${store.forUpdate}`))) > 0;
+      return (await store.run(insertCheckpoint(runId, checkpoint, running))) > 0;
     },
 
     transition: (runId, decide) =>

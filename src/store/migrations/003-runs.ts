@@ -10,6 +10,7 @@ export const runs: Migration = ({ bytes, serialKey }) => `
     name TEXT,
     digest TEXT NOT NULL,
     agent TEXT,
+    tenant TEXT,
     settings TEXT NOT NULL,
     stop TEXT NOT NULL,
     created_at BIGINT NOT NULL,

@@ -1,0 +1,105 @@
+import { describe, expect, test } from "bun:test";
+import { governed } from "../governance/support.ts";
+import { modelMock } from "../support/model-mock.ts";
+import { until } from "../support/sandbox.ts";
+import { agent, hookServer, never, prompt, webhook } from "./support.ts";
+
+const START = ["run", "start", "a.json", "--run-id", "r", "--agent", "coder"];
+const RESUME = ["run", "resume", "r"];
+const PRICED = { model: { provider: "anthropic", model: "claude-haiku-4-5" } };
+
+async function underAgent(flags, mock, manifest) {
+  const box = await governed(flags, { "a.json": manifest, "agent-runtime.config.json": mock.config });
+  Object.assign(box.env, mock.env);
+  return box;
+}
+
+describe.concurrent("a run with --agent", () => {
+  test("pays for each model call and webhook at what it used", async () => {
+    using mock = modelMock();
+    using server = hookServer((_, index) => (index === 0 ? new Response("", { status: 503 }) : "ok"));
+    const manifest = agent([prompt("a", "hi"), webhook("w", server.url, { retries: 1 })], PRICED);
+    const box = await underAgent("--budget usd=1 --budget tokens=1000000 --budget calls=10", mock, manifest);
+    const { usage } = (await box.ok(START)).json;
+    expect((await box.status()).budgets).toMatchObject({
+      calls: { spent: 3, held: 0 },
+      tokens: { spent: 15, held: 0 },
+      usd: { spent: Math.round(usage.estimatedCost * 1e6), held: 0 },
+    });
+    const hooks = (await box.effects()).filter(({ tool }) => tool === "webhook");
+    expect(hooks).toMatchObject(Array(2).fill({ idempotencyKey: "r:w", destination: new URL(server.url).host }));
+  });
+
+  test("pauses at the cap, cannot be resumed around it, and goes on once it is raised", async () => {
+    using mock = modelMock();
+    using server = hookServer();
+    const manifest = agent([prompt("a", "hi"), webhook("w", server.url)], { policies: { onError: "continue" } });
+    const box = await underAgent("--budget calls=1", mock, manifest);
+    for (const command of [START, RESUME, START.slice(0, -2)]) {
+      const { code, json } = await box.run(command);
+      expect([code, json.reason, server.requests.length]).toEqual([3, "budget", 0]);
+    }
+    await box.gov("budget coder calls=2");
+    expect((await box.ok(RESUME)).json.output).toEqual({ ok: true });
+    expect(mock.requests).toHaveLength(1);
+  });
+
+  test("keeps the call in flight at a suspension, starts no other, and takes a new binding on resume", async () => {
+    const reply = Promise.withResolvers();
+    using mock = modelMock(() => reply.promise);
+    const box = await underAgent("", mock, agent([prompt("a", "one"), prompt("b", "two")]));
+    const live = box.start(START);
+    await until(() => mock.requests.length === 1);
+    await box.gov("suspend coder");
+    reply.resolve("done");
+    for (const { code, json } of [await live.done, await box.run(RESUME)]) {
+      expect([code, json.reason, mock.requests.length]).toEqual([3, "suspended", 1]);
+    }
+    await box.gov("activate coder");
+    expect((await box.ok(RESUME)).json.status).toBe("completed");
+    expect(new Set((await box.effects()).map(({ taskId }) => taskId)).size).toBe(2);
+  });
+
+  test("in parallel never spends more than the cap", async () => {
+    using mock = modelMock(() => ({ text: "ok", usage: { output: 900 }, delayMs: 20 }));
+    const steps = Array.from({ length: 12 }, (_, at) => prompt(`p${at}`, "hi", { maxOutputTokens: 1000 }));
+    const box = await underAgent("--budget tokens=5000", mock, agent(steps, PRICED));
+    expect((await box.run([...START, "--parallel", "12"])).json.reason).toBe("budget");
+    const billed = mock.requests.reduce((total, { usage }) => total + usage.input + usage.output, 0);
+    expect(billed).toBeWithin(2700, 5001);
+    expect((await box.status()).budgets.tokens).toMatchObject({ spent: billed, held: 0 });
+  });
+
+  test("makes no call if a later model has no price under a usd budget", async () => {
+    using mock = modelMock();
+    const box = await underAgent("--budget usd=1", mock, agent([prompt("a", "hi", PRICED), prompt("b", "hi")]));
+    expect((await box.run(START)).stdout).toContain("price");
+    expect(mock.requests).toEqual([]);
+  });
+
+  test("sends nothing to a destination that is not allowed", async () => {
+    using mock = modelMock();
+    using server = hookServer();
+    const box = await underAgent("--destinations example.com", mock, agent([webhook("w", server.url, { retries: 2 })]));
+    const { code, error } = await box.run(START);
+    expect([code, server.requests]).toEqual([1, []]);
+    expect(error.message).toContain(new URL(server.url).host);
+  });
+
+  test("keeps the hold of a webhook whose outcome is unknown", async () => {
+    using mock = modelMock();
+    using server = hookServer(never);
+    const box = await underAgent("--budget calls=5", mock, agent([webhook("w", server.url, { timeoutMs: 50 })]));
+    expect((await box.run(START)).json.reason).toBe("unknown_effect");
+    expect(await box.effects()).toMatchObject([{ state: "indeterminate", charges: { calls: 1 } }]);
+  });
+
+  test("is refused for an unknown agent, and cannot change agents", async () => {
+    using mock = modelMock();
+    const box = await underAgent("", mock, agent([prompt("a", "hi")]));
+    expect((await box.run([...START.slice(0, -1), "codr"])).error.error).toBe("not_found");
+    expect([(await box.ok(["run", "list"])).json, mock.requests]).toEqual([[], []]);
+    await box.ok(START.slice(0, -2));
+    expect((await box.run(START)).error.error).toBe("conflict");
+  });
+});
