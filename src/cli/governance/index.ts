@@ -15,5 +15,7 @@ export default {
     history: () => import("./history.ts"),
     apply: () => import("./apply.ts"),
     token: () => import("./token.ts"),
+    repo: () => import("./repo.ts"),
+    provenance: () => import("./provenance.ts"),
   },
 } satisfies Group;
