@@ -1,7 +1,7 @@
 import type { ArgDef } from "citty";
 
-/** A citty argument definition. A `multiple` one collects every occurrence. */
-export type Flag = ArgDef & { description: string; multiple?: true };
+/** A citty argument definition. A `multiple` one collects every occurrence. A positional may have `options` too. */
+export type Flag = ArgDef & { description: string; multiple?: true; options?: readonly string[] };
 export type Flags = Record<string, Flag>;
 
 type Scalar<F> = F extends { options: readonly (infer Option)[] } ? Option : string;

@@ -53,9 +53,10 @@ function label([name, flag]: [string, Flag]): string {
 function assign(parsed: Parsed, definition: [string, Flag], text: string | undefined): void {
   const [name, flag] = definition;
   if (text === undefined) throw usageError(`${label(definition)} needs a value`);
-  const options = flag.type === "enum" ? flag.options : undefined;
+  const { options } = flag;
   if (options && !options.includes(text)) {
-    throw usageError(`${label(definition)} must be one of ${options.join(", ")}, not "${text}"`);
+    const hint = didYouMean(text, options);
+    throw usageError(`${label(definition)} must be one of ${options.join(", ")}, not "${text}"${hint}`);
   }
   const collected = parsed[name];
   if (Array.isArray(collected)) collected.push(text);

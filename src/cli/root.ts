@@ -10,5 +10,6 @@ export const root: Group = {
     run: () => import("./run/index.ts"),
     store: () => import("./store/index.ts"),
     version: () => import("./version.ts"),
+    completion: async () => ({ default: (await import("./completion/index.ts")).completionOf(root) }),
   },
 };
