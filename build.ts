@@ -1,6 +1,8 @@
 import { rm } from "node:fs/promises";
-import type { BunPlugin } from "bun";
+import type { Build, BunPlugin } from "bun";
 import { Code } from "typebox/compile";
+import { reportFailure } from "./src/cli/failure.ts";
+import { print } from "./src/cli/output.ts";
 import type { Validator } from "./src/support/validator.ts";
 
 async function importValidator(path: string): Promise<Validator<unknown>> {
@@ -33,10 +35,12 @@ const builtValues: BunPlugin = {
   },
 };
 
-async function buildBinary(): Promise<void> {
+/** For another platform, `executablePath` is that platform's Bun. */
+async function buildBinary(outfile = "agent-runtime", platform?: string, executablePath?: string): Promise<void> {
+  const crossing = platform ? { target: platform as Build.CompileTarget, executablePath } : {};
   await Bun.build({
     entrypoints: ["src/main.ts"],
-    compile: { outfile: "agent-runtime", autoloadDotenv: false, autoloadBunfig: false },
+    compile: { outfile, ...crossing, autoloadDotenv: false, autoloadBunfig: false },
     bytecode: true,
     minify: true,
     format: "esm",
@@ -56,5 +60,14 @@ async function writeSchemas(): Promise<void> {
   }
 }
 
+async function writeRelease(output = "dist/release"): Promise<void> {
+  const { buildRelease } = await import("./src/release/release.ts");
+  const result = await buildRelease(import.meta.dir, output).catch((error) => reportFailure(error).then(process.exit));
+  await print(`${JSON.stringify(result, null, 2)}\n`);
+}
+
+const [job = "binary", ...args] = process.argv.slice(2);
+const run = { binary: buildBinary, schemas: writeSchemas, release: writeRelease }[job];
+if (!run) throw new Error(`build.ts makes a binary, schemas or a release, not "${job}"`);
 process.chdir(import.meta.dir);
-await (process.argv[2] === "schemas" ? writeSchemas() : buildBinary());
+await run(...args);
