@@ -1,3 +1,4 @@
+import { tracesWanted } from "../events/scope.ts";
 import { usageError } from "../support/errors.ts";
 import { didYouMean } from "../support/suggest.ts";
 import { type Args, type Command, EXIT, type Flags, type Group } from "./command.ts";
@@ -12,7 +13,9 @@ export async function dispatch(node: Command | Group, words: string[], name: str
     const args = parseArguments(node, words);
     if (args.help) return printHelp(node, name);
     if (args.json) preferJson();
-    return (await node.run(args as Args<Flags>)) ?? EXIT.ok;
+    const run = async (): Promise<number> => (await node.run(args as Args<Flags>)) ?? EXIT.ok;
+    if (!args.events && !tracesWanted(process.env)) return run();
+    return (await import("./observed.ts")).observeCommand(args.events?.toString(), run);
   }
   const [word, ...others] = words;
   const known = Object.keys(node.commands);

@@ -1,5 +1,6 @@
 // Journal files that are not, byte for byte, what the store last wrote.
 import type { Store } from "../store/store.ts";
+import { timestamp } from "../support/clock.ts";
 import { digest } from "../support/digest.ts";
 import { RuntimeError } from "../support/errors.ts";
 import { isInTurn } from "./drive/turns.ts";
@@ -7,7 +8,6 @@ import { discardStaged, publishStaged, readIfPresent } from "./journal/file.ts";
 import { type ParsedJournal, parseJournal } from "./journal/parse.ts";
 import { stagedPath } from "./journal/paths.ts";
 import { whyNotSuccessor } from "./journal/successor.ts";
-import { timestamp } from "./journal/timestamp.ts";
 import { type GoalRow, goalKey, goalsAt, makeCurrent, record } from "./records.ts";
 import { storedJournal, wasRevision } from "./revisions.ts";
 import type { GoalLocation, Reading, Unreadable } from "./standing.ts";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
+import { timestamp } from "../support/clock.ts";
 import { digest } from "../support/digest.ts";
 import { RuntimeError } from "../support/errors.ts";
 import { resolveWorkspace } from "../task/workspace.ts";
 import { apply } from "./journal/change.ts";
 import { writeJournal } from "./journal/file.ts";
 import { formatJournal, printedForm } from "./journal/format.ts";
-import { timestamp } from "./journal/timestamp.ts";
 import { create, type GoalInput } from "./journal/transitions.ts";
 import type { Mutated } from "./mutate.ts";
 import { recordedWorkspace } from "./operations.ts";

@@ -4,6 +4,7 @@ import type { Store } from "../store/store.ts";
 import { RuntimeError } from "../support/errors.ts";
 import { lock, tryLock } from "./journal/file.ts";
 import { stagedPath } from "./journal/paths.ts";
+import { observeGoal } from "./observed.ts";
 import type { GoalRow } from "./records.ts";
 import { type GoalLocation, inspect, type Reading, type Unreadable } from "./standing.ts";
 
@@ -45,8 +46,9 @@ export async function lockGoal(location: GoalLocation): Promise<Disposable> {
 export async function readHead(location: GoalLocation): Promise<Head> {
   const found = await catchUp(location, true);
   if ("why" in found) throw unreadable(location.path, found);
-  if (found.standing === "current" && found.row) return { ...found, row: found.row };
-  throw new RuntimeError("conflict", earlierNote(location.path, found));
+  if (found.standing !== "current" || !found.row) throw new RuntimeError("conflict", earlierNote(location.path, found));
+  await observeGoal(location.store, found.row, found.journal);
+  return { ...found, row: found.row };
 }
 
 async function clearUp(location: GoalLocation): Promise<void> {

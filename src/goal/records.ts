@@ -1,10 +1,12 @@
 // A goal in the store: one row for where it stands, and its history as snapshots and the changes that follow them.
+
 import { type Statement, sql } from "../store/sql.ts";
 import type { Store } from "../store/store.ts";
 import { digest } from "../support/digest.ts";
 import type { Change } from "./journal/change.ts";
 import type { Goal, Journal } from "./journal/schema.ts";
 import type { Phase } from "./journal/vocabulary.ts";
+import { observeGoal } from "./observed.ts";
 
 export interface GoalRow {
   key: string;
@@ -93,6 +95,7 @@ export async function record(store: Store, path: string, known: GoalRow | undefi
   } else {
     await store.batch(writes);
   }
+  await observeGoal(store, row, () => journal, action);
   return row;
 }
 

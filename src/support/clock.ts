@@ -7,6 +7,11 @@ export function isoTime(at: number): string {
   return new Date(at).toISOString();
 }
 
+/** RFC 3339 in UTC, without trailing zeros. */
+export function timestamp(ms: number = now()): string {
+  return isoTime(ms).replace(/\.?0*Z$/, "Z");
+}
+
 /** Starts timing; the result gives the whole milliseconds since, whatever the wall clock does. */
 export function stopwatch(): () => number {
   const start = performance.now();

@@ -1,4 +1,5 @@
 // A Task as one effect of an agent.
+
 import { Denial } from "../governance/denial.ts";
 import { type Binding, bind, hasBudget, type Work } from "../governance/gateway/binding.ts";
 import type { Hold } from "../governance/gateway/hold.ts";
@@ -10,6 +11,7 @@ import { EFFECTS } from "../governance/limits/rules.ts";
 import { digest, digestValue } from "../support/digest.ts";
 import { formatDuration } from "../support/duration.ts";
 import { messageOf } from "../support/errors.ts";
+import { observeTask } from "./observed.ts";
 import { runTask, type TaskOptions, type TaskResult } from "./run.ts";
 import type { Task } from "./task.ts";
 
@@ -46,7 +48,7 @@ export async function admitTask(
     diesWithHolder: true,
     signal,
   });
-  return (options) => runAdmitted(binding, hold, task, options);
+  return (options) => observeTask(task.id, () => runAdmitted(binding, hold, task, options));
 }
 
 async function runAdmitted(binding: Binding, hold: Hold, task: Task, options: TaskOptions): Promise<GovernedResult> {

@@ -3,6 +3,7 @@ import { messageOf } from "../support/errors.ts";
 import { brokenRules } from "./acceptance.ts";
 import { Capture } from "./capture.ts";
 import type { Mask } from "./mask.ts";
+import { observeTask } from "./observed.ts";
 import { missingExecutable, type Task } from "./task.ts";
 
 /** Fields are in the order in which they are printed. `output` is valid UTF-8, kept as bytes because it may be huge. */
@@ -33,7 +34,11 @@ export interface TaskOptions {
 const NOT_STARTED: ProcessOutcome = { ending: "exited", exitCode: -1, durationMs: 0 };
 
 /** Whatever the command does, the answer is a result: this does not throw. */
-export async function runTask(task: Task, { onOutput, mask, ...options }: TaskOptions = {}): Promise<TaskResult> {
+export function runTask(task: Task, options: TaskOptions = {}): Promise<TaskResult> {
+  return observeTask(task.id, () => execute(task, options));
+}
+
+async function execute(task: Task, { onOutput, mask, ...options }: TaskOptions): Promise<TaskResult> {
   const { executable, cwd, env, timeoutMs } = task;
   const capture = new Capture(task.maxOutputBytes);
   const keep: Sink = (chunk) => {

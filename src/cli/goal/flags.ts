@@ -2,6 +2,7 @@ import type { EvidenceInput } from "../../goal/journal/evidence.ts";
 import type { Revision } from "../../goal/mutate.ts";
 import { usageError } from "../../support/errors.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
+import { eventsFlag } from "../events-flag.ts";
 
 export const goalFlags = {
   journal: {
@@ -11,6 +12,7 @@ export const goalFlags = {
     description: "The goal's journal",
   },
   ...storeFlag,
+  ...eventsFlag,
 } as const satisfies Flags;
 
 export const mutationFlags = {

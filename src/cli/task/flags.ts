@@ -1,4 +1,5 @@
 import { type Flags, storeFlag } from "../command.ts";
+import { eventsFlag } from "../events-flag.ts";
 
 export const taskFlags = {
   manifest: { type: "string", default: "agent.json", valueHint: "file", description: "The Task manifest" },
@@ -9,4 +10,5 @@ export const taskFlags = {
     description: "The folder that the Task's paths stay in",
   },
   ...storeFlag,
+  ...eventsFlag,
 } as const satisfies Flags;

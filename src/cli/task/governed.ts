@@ -1,5 +1,6 @@
 import { digestValue } from "../../support/digest.ts";
 import { admitTask, type GovernedResult } from "../../task/governed.ts";
+import { observeRefusal } from "../../task/observed.ts";
 import type { TaskOptions } from "../../task/run.ts";
 import type { TaskManifest } from "../../task/schema.ts";
 import type { Task } from "../../task/task.ts";
@@ -12,7 +13,8 @@ export async function runAsAgent(
   task: Task,
   options: TaskOptions,
 ): Promise<GovernedResult> {
-  await using host = await hostOf(agentId, args);
+  await using host = await observeRefusal(task.id, () => hostOf(agentId, args));
   const governor = { host, agentId, definition: digestValue(manifest), findMission: missionFinder(host, args.journal) };
-  return await (await admitTask(governor, task, options.signal))(options);
+  const run = await observeRefusal(task.id, () => admitTask(governor, task, options.signal));
+  return await run(options);
 }

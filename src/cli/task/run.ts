@@ -2,6 +2,7 @@ import { adoptOrphans } from "../../process/orphans.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { GovernedResult } from "../../task/governed.ts";
 import { readTaskManifest } from "../../task/manifest.ts";
+import { observeRefusal, UNKNOWN_TASK } from "../../task/observed.ts";
 import { resultJson } from "../../task/result-json.ts";
 import { runTask } from "../../task/run.ts";
 import { prepareTask } from "../../task/task.ts";
@@ -21,8 +22,8 @@ export default defineCommand({
     stream: { type: "boolean", description: "Mirror the command's output to stderr as it comes" },
   },
   async run(args) {
-    const manifest = await readTaskManifest(args.manifest);
-    const task = prepareTask(manifest, args.workspace);
+    const manifest = await observeRefusal(UNKNOWN_TASK, () => readTaskManifest(args.manifest));
+    const task = await observeRefusal(manifest.id, () => prepareTask(manifest, args.workspace));
     adoptOrphans();
     const options = { signal: interruption(), onOutput: args.stream ? printError : undefined };
     const { stoppedBy, ...result }: GovernedResult =

@@ -1,4 +1,5 @@
 import { readTaskManifest } from "../../task/manifest.ts";
+import { observeRefusal, observeValidation, UNKNOWN_TASK } from "../../task/observed.ts";
 import { prepareTask, requireExecutable } from "../../task/task.ts";
 import { defineCommand } from "../command.ts";
 import { print } from "../output.ts";
@@ -9,8 +10,9 @@ export default defineCommand({
   example: "task validate --manifest examples/basic/agent.json --workspace examples/basic",
   args: taskFlags,
   async run(args) {
-    const task = prepareTask(await readTaskManifest(args.manifest), args.workspace);
-    requireExecutable(task);
-    await print(`Task manifest "${task.id}" is valid\n`);
+    const manifest = await observeRefusal(UNKNOWN_TASK, () => readTaskManifest(args.manifest));
+    await observeRefusal(manifest.id, () => requireExecutable(prepareTask(manifest, args.workspace)));
+    await observeValidation(manifest.id);
+    await print(`Task manifest "${manifest.id}" is valid\n`);
   },
 });

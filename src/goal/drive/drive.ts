@@ -16,6 +16,7 @@ import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
 import type { Agent } from "./agent.ts";
 import { type DriveEvent, Driver } from "./driver.ts";
 import { lockDriver } from "./lock.ts";
+import { observeDrive, observeTurn } from "./observed.ts";
 import { driveOf, goalLeftInTurn, recordRules, recordStop } from "./turns.ts";
 
 export const DEFAULT_MAX_TURNS = 25;
@@ -46,6 +47,13 @@ function pause(reason: string, message: string): Stop {
   return { status: "paused", reason, message };
 }
 
+function pauseAfter(error: unknown, signal: AbortSignal | undefined): Stop {
+  if (signal?.aborted) return pause("interrupted", "Run the same command to continue");
+  if (error instanceof Denial && error.pause) return pause(error.pause, error.message);
+  if (error instanceof RuntimeError && error.resumable) return pause(error.code, error.message);
+  throw error;
+}
+
 /** Runs the agent, turn after turn, until the goal is proven or there is a reason to pause. */
 export async function driveGoal(store: Store, options: DriveOptions): Promise<DriveResult> {
   if (options.acceptChanges) refuseInsideTask("goal drive --accept-changes");
@@ -68,29 +76,29 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   }
   if (!recorded || ruleChanges(recorded.rules, rules).length > 0) await recordRules(store, key, rules);
 
-  const stop = await governedLoop(driver, options).catch((error: unknown) => {
-    if (options.signal?.aborted) return pause("interrupted", "Run the same command to continue");
-    if (error instanceof Denial && error.pause) return pause(error.pause, error.message);
-    if (error instanceof RuntimeError && error.resumable) return pause(error.code, error.message);
-    throw error;
+  const stop = await observeDrive(store, { id: driver.goal.id, key }, async () => {
+    const stop = await governedLoop(store, driver, options).catch((error: unknown) =>
+      pauseAfter(error, options.signal),
+    );
+    await recordStop(store, key, stop);
+    return stop;
   });
-  await recordStop(store, key, stop);
   const { id: goal, current_phase: phase } = driver.goal;
   const { turns } = await driver.record();
   return { goal, ...stop, turns, phase, items: await currentVerdicts(store, key, driver.goal) };
 }
 
 /** A change that leaves the agent active, such as a new cap, ends the turn that was bound before it, not the drive. */
-function governedLoop(driver: Driver, options: DriveOptions): Promise<Stop> {
+function governedLoop(store: Store, driver: Driver, options: DriveOptions): Promise<Stop> {
   const { governor } = options;
   const attempt = async (): Promise<Stop> => {
     if (governor && driver.goal.state === "active") await requireActive(governor.host, governor.agentId);
-    return loop(driver, options);
+    return loop(store, driver, options);
   };
   return retry(attempt, (error) => (codeOf(error) === STALE ? 0 : undefined), options.signal);
 }
 
-async function loop(driver: Driver, options: DriveOptions): Promise<Stop> {
+async function loop(store: Store, driver: Driver, options: DriveOptions): Promise<Stop> {
   const { maxTurns = DEFAULT_MAX_TURNS, maxStalls = DEFAULT_MAX_STALLS } = options;
   let settled = await driver.settleLeftover();
   for (;;) {
@@ -118,6 +126,6 @@ async function loop(driver: Driver, options: DriveOptions): Promise<Stop> {
     }
     if (turns >= maxTurns) return pause("max_turns", `The goal has had ${turns} turns. Raise --max-turns to continue`);
     options.signal?.throwIfAborted();
-    settled = await driver.takeTurn(turns + 1);
+    settled = await observeTurn(store, driver.key, turns + 1, () => driver.takeTurn(turns + 1));
   }
 }

@@ -1,8 +1,8 @@
 // Drives and their turns in the store.
 import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
+import { timestamp } from "../../support/clock.ts";
 import type { Rules } from "../journal/rules.ts";
-import { timestamp } from "../journal/timestamp.ts";
 import type { Phase } from "../journal/vocabulary.ts";
 
 export interface DriveRecord {

@@ -1,10 +1,5 @@
-import { now } from "../../support/clock.ts";
+import { now, timestamp } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
-
-/** RFC 3339 in UTC, without trailing zeros. */
-export function timestamp(ms: number = now()): string {
-  return new Date(ms).toISOString().replace(/\.?0*Z$/, "Z");
-}
 
 /** Journals carry nanoseconds, which a `Date` drops. */
 export function isBefore(a: string, b: string): boolean {

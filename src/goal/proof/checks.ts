@@ -1,5 +1,6 @@
 import { BASE_ENV_NAMES, pickEnv } from "../../process/lookup.ts";
 import type { Store } from "../../store/store.ts";
+import { timestamp } from "../../support/clock.ts";
 import { parseDuration } from "../../support/duration.ts";
 import { TAIL_BYTES } from "../../task/capture.ts";
 import { maskOf } from "../../task/mask.ts";
@@ -7,7 +8,6 @@ import { runTask } from "../../task/run.ts";
 import { resolveWorkspace } from "../../task/workspace.ts";
 import type { Rules } from "../journal/rules.ts";
 import type { Observation } from "../journal/schema.ts";
-import { timestamp } from "../journal/timestamp.ts";
 import type { GoalLocation } from "../standing.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { brokenPins } from "./pins.ts";

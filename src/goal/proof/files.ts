@@ -1,7 +1,9 @@
 // Which files make up a workspace: those that git does not ignore, less the runtime's own.
+
 import { type Dirent, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { INDEX_SUFFIX } from "../../events/vocabulary.ts";
 import { isFile } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { realLocation } from "../journal/file.ts";
@@ -29,7 +31,11 @@ export function ownFiles({ store, path }: GoalLocation<Store | undefined>): (fil
 export async function workspaceFiles(location: GoalLocation<Store | undefined>, workspace: string): Promise<string[]> {
   const isOwn = ownFiles(location);
   const files = new Set(await unignored(workspace));
-  return [...files].filter((file) => !file.startsWith(".agent-runtime/") && !isOwn(join(workspace, file))).sort();
+  // An events file is known by the index beside it, whichever process writes it.
+  const holdsEvents = (file: string): boolean => file.includes(INDEX_SUFFIX) || files.has(file + INDEX_SUFFIX);
+  return [...files]
+    .filter((file) => !file.startsWith(".agent-runtime/") && !holdsEvents(file) && !isOwn(join(workspace, file)))
+    .sort();
 }
 
 async function unignored(folder: string): Promise<string[]> {

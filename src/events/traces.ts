@@ -1,0 +1,69 @@
+// Spans, as the rest of the runtime sees them. Attributes are names and numbers, never content.
+import { codeOf } from "../support/errors.ts";
+import { type Scope, withScope } from "./scope.ts";
+
+export type SpanAttributes = Record<string, string | number | boolean | string[] | undefined>;
+
+export interface SpanStart {
+  name: `agent_runtime.${"goal" | "turn" | "task" | "run" | "step" | "model" | "tool"}`;
+  attributes: SpanAttributes;
+  /** For a span without a parent: spans with the same key share a trace, in whichever process they start. */
+  traceKey?: string;
+  at?: number;
+}
+
+export interface SpanEnd {
+  attributes?: SpanAttributes;
+  /** A code, not a message. */
+  error?: string;
+  at?: number;
+}
+
+export interface Span {
+  child(start: SpanStart): Span;
+  end(ending?: SpanEnd): void;
+}
+
+export interface Traces {
+  start(start: SpanStart): Span;
+  /** Sends what has ended. Never rejects. */
+  flush(): Promise<void>;
+}
+
+export interface TokenUsage {
+  inputTokens?: number;
+  outputTokens?: number;
+  reasoningTokens?: number;
+  cachedInputTokens?: number;
+  cacheWriteTokens?: number;
+  estimatedCost?: number;
+}
+
+export function usageAttributes(usage: TokenUsage = {}): SpanAttributes {
+  return {
+    "gen_ai.usage.input_tokens": usage.inputTokens,
+    "gen_ai.usage.output_tokens": usage.outputTokens,
+    "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
+    "gen_ai.usage.cache_read.input_tokens": usage.cachedInputTokens,
+    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
+    "agent_runtime.cost.usd": usage.estimatedCost,
+  };
+}
+
+/** Does the work inside a span, if the scope has traces. */
+export async function traced<T>(
+  scope: Scope,
+  start: SpanStart,
+  work: () => Promise<T>,
+  endingOf: (result: T) => SpanEnd | Promise<SpanEnd>,
+): Promise<T> {
+  const span = scope.span?.child(start) ?? scope.traces?.start(start);
+  try {
+    const result = await withScope({ ...scope, span }, work);
+    span?.end(await endingOf(result));
+    return result;
+  } catch (error) {
+    span?.end({ error: codeOf(error) ?? "internal" });
+    throw error;
+  }
+}
