@@ -9,11 +9,16 @@ import type { Command, Rule } from "../schema.ts";
 import type { Selection } from "./admission.ts";
 import type { AgentKey, Head, Order } from "./head.ts";
 
-export interface Agent {
-  head: Head;
+/** An agent's own row: all that an ordinary reservation or settlement needs. */
+export interface Books {
+  revision: number;
   totals: Totals;
   /** The database's time, held back from running backwards. */
   at: number;
+}
+
+export interface Agent extends Books {
+  head: Head;
 }
 
 export interface HistoryEntry {
@@ -40,19 +45,24 @@ export function belongsTo({ tenantId, agentId }: AgentKey): Statement {
 
 /** Commands, reservations and settlements all take this lock first, which puts them in one order. */
 export function lockAgent(store: Store, key: AgentKey): Statement {
-  return sql`SELECT revision FROM agents WHERE ${belongsTo(key)} ${store.forUpdate}`;
+  return sql`SELECT revision, totals, ${store.now} AS now FROM agents WHERE ${belongsTo(key)} ${store.forUpdate}`;
+}
+
+export function parseBooks(row: unknown): Books {
+  const columns = row as { revision: number; totals: string; now: number };
+  const totals: Totals = JSON.parse(columns.totals);
+  return { revision: columns.revision, totals, at: Math.max(columns.now, totals.at) };
 }
 
 export function selectAgents(store: Store, where: Statement): Statement {
-  return sql`SELECT head, totals, ${store.now} AS now
+  return sql`SELECT head, revision, totals, ${store.now} AS now
     FROM agents JOIN agent_history USING (tenant, agent, revision) WHERE ${where} ORDER BY agent`;
 }
 
 export function parseAgent(row: unknown): Agent {
-  const columns = row as { head: string; totals: string; now: number };
-  const head: Head = JSON.parse(columns.head);
-  const totals: Totals = JSON.parse(columns.totals);
-  return { head, totals, at: Math.max(columns.now, totals.at, Date.parse(head.updatedAt)) };
+  const books = parseBooks(row);
+  const head: Head = JSON.parse((row as { head: string }).head);
+  return { ...books, head, at: Math.max(books.at, Date.parse(head.updatedAt)) };
 }
 
 export async function findAgent(store: Store, key: AgentKey, queries: Queries = store): Promise<Agent | undefined> {

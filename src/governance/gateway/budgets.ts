@@ -2,7 +2,7 @@
 import { isoTime } from "../../support/clock.ts";
 import { didYouMean } from "../../support/suggest.ts";
 import { some } from "../../support/text.ts";
-import type { Agent } from "../agent/records.ts";
+import type { Books } from "../agent/records.ts";
 import { Denial } from "../denial.ts";
 import type { Receipt } from "../ledger/effect.ts";
 import { accountOf, balanceOf, periodStart } from "../ledger/totals.ts";
@@ -40,7 +40,7 @@ export function exactCharges(caps: readonly Cap[], charges: readonly Charge[]): 
 }
 
 /** A charge on each of the agent's budgets and on no other. */
-export function quoteFor(caps: readonly Cap[], { totals }: Agent, charges: Amounts): Amounts {
+export function quoteFor(caps: readonly Cap[], { totals }: Books, charges: Amounts): Amounts {
   const quote = caps.map(({ budgetId, unit }) => {
     const counted = accountOf(totals, budgetId)?.unit ?? caps.find((cap) => cap.budgetId === budgetId)?.unit;
     if (counted !== unit) throw new Denial(CODE, `budget ${budgetId} counts ${counted}, but has a cap in ${unit}`);
@@ -55,36 +55,46 @@ export function quoteFor(caps: readonly Cap[], { totals }: Agent, charges: Amoun
 type Freed = (cap: Cap) => number;
 
 /** Negative where a cap has been lowered to less than is used. */
-function headroom(cap: Cap, { totals, at }: Agent, freed?: Freed): number {
+function headroom(cap: Cap, { totals, at }: Books, freed?: Freed): number {
   const { spent, held } = balanceOf(totals, cap, at);
   return cap.maximumUnits - spent - held + Math.min(held, freed?.(cap) ?? 0);
 }
 
 /** What each budget's tightest cap leaves. */
-export function roomUnder(caps: readonly Cap[], agent: Agent, freed?: Freed): Amounts {
+export function roomUnder(caps: readonly Cap[], books: Books, freed?: Freed): Amounts {
   const room = new Map<string, number>();
   for (const cap of caps) {
-    room.set(cap.budgetId, Math.min(Math.max(0, headroom(cap, agent, freed)), room.get(cap.budgetId) ?? Infinity));
+    room.set(cap.budgetId, Math.min(Math.max(0, headroom(cap, books, freed)), room.get(cap.budgetId) ?? Infinity));
   }
   return Object.fromEntries(room);
 }
 
-export function capsPassedBy(quote: Amounts, caps: BudgetLimit[], agent: Agent, freed?: Freed): BudgetLimit[] {
-  return caps.filter((cap) => (amountOf(quote, cap.budgetId) ?? 0) > headroom(cap, agent, freed));
+export function capsPassedBy(quote: Amounts, caps: BudgetLimit[], books: Books, freed?: Freed): BudgetLimit[] {
+  return caps.filter((cap) => (amountOf(quote, cap.budgetId) ?? 0) > headroom(cap, books, freed));
 }
 
 /** The holds that count against this cap now. */
-export function holdsOn(cap: Cap, at: number, holds: readonly Receipt[]): Receipt[] {
+function holdsOn(cap: Cap, at: number, holds: readonly Receipt[]): Receipt[] {
   const start = periodStart(cap.period, at);
   return holds.filter(({ charges, admittedAt }) => amountOf(charges, cap.budgetId) && Date.parse(admittedAt) >= start);
 }
 
-export function sumOf(budgetId: string, holds: readonly Receipt[]): number {
-  return holds.reduce((sum, { charges }) => sum + (amountOf(charges, budgetId) ?? 0), 0);
+/** Counts what effects in flight hold, or all that is held if the holds have not been read. */
+export function inFlight(at: number, holds: Receipt[] | undefined): Freed {
+  const live = holds?.filter(({ state }) => state === "admitted");
+  return (cap) =>
+    live
+      ? holdsOn(cap, at, live).reduce((sum, { charges }) => sum + (amountOf(charges, cap.budgetId) ?? 0), 0)
+      : Infinity;
 }
 
-export function budgetDenial(passed: BudgetLimit[], quote: Amounts, agent: Agent, holds: Receipt[]): Denial {
-  const { head, totals, at } = agent;
+export function budgetDenial(
+  agentId: string,
+  passed: BudgetLimit[],
+  quote: Amounts,
+  { totals, at }: Books,
+  holds: Receipt[],
+): Denial {
   const sentences = passed.map((cap) => {
     const { budgetId, period, source } = cap;
     const { spent, held } = balanceOf(totals, cap, at);
@@ -93,12 +103,12 @@ export function budgetDenial(passed: BudgetLimit[], quote: Amounts, agent: Agent
       .join(", ");
     const stuck = holdsOn(cap, at, holds).filter(({ state }) => state === "indeterminate");
     return [
-      `budget ${budgetId} of agent "${head.agentId}" cannot cover this: cap ${formatCap(cap)}, ${amounts}`,
+      `budget ${budgetId} of agent "${agentId}" cannot cover this: cap ${formatCap(cap)}, ${amounts}`,
       period && `It starts afresh at ${isoTime(periodStart(period, at, 1))}`,
-      stuck.length > 0 && stuckAdvice(head.agentId, stuck),
+      stuck.length > 0 && stuckAdvice(agentId, stuck),
       source === "platform"
         ? "The cap is the platform's, from limits.yaml"
-        : `To raise the cap: agent-runtime governance budget ${head.agentId} ${budgetId}=AMOUNT${period ? `/${period}` : ""}`,
+        : `To raise the cap: agent-runtime governance budget ${agentId} ${budgetId}=AMOUNT${period ? `/${period}` : ""}`,
     ];
   });
   return new Denial(CODE, [...new Set(sentences.flat().filter(Boolean))].join(". "), "budget");

@@ -1,8 +1,8 @@
 import type { Store } from "../../store/store.ts";
 import type { AgentKey } from "../agent/head.ts";
 import { deathMarkerOf } from "../ledger/abandoned.ts";
-import type { Admitted, Receipt } from "../ledger/effect.ts";
-import { settleEffect, type Verdict } from "../ledger/settlement.ts";
+import type { Effect, Held, Receipt } from "../ledger/effect.ts";
+import { settleOwn, type Verdict } from "../ledger/settlement.ts";
 import type { Amounts } from "../limits/amounts.ts";
 
 /** An admitted effect: dispatch it once, then say what became of it. */
@@ -14,15 +14,15 @@ export class Hold {
   constructor(
     private readonly store: Store,
     private readonly key: AgentKey,
-    private readonly admitted: Admitted,
+    private readonly effect: Effect<Held>,
   ) {
-    this.effectId = admitted.effectId;
-    this.charges = admitted.quote;
+    this.effectId = effect.admitted.effectId;
+    this.charges = effect.admitted.quote;
   }
 
   /** For a process that dies with its holder, so that it is charged only until then. */
   get deathMarker(): string | undefined {
-    return deathMarkerOf(this.store, this.admitted);
+    return deathMarkerOf(this.store, this.effect.admitted);
   }
 
   /** It happened. A budget missing from `cost` is charged its quote; a cost above the quote suspends the agent. */
@@ -41,6 +41,6 @@ export class Hold {
   }
 
   #record(verdict: Verdict): Promise<Receipt> {
-    return settleEffect(this.store, this.key, this.effectId, () => verdict);
+    return settleOwn(this.store, this.key, this.effect, verdict);
   }
 }

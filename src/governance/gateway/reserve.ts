@@ -5,16 +5,15 @@ import type { Amendment } from "../../store/store.ts";
 import { sleep, stopwatch } from "../../support/clock.ts";
 import { digestValue } from "../../support/digest.ts";
 import { RuntimeError } from "../../support/errors.ts";
-import { type Agent, belongsTo, lockAgent, parseAgent, selectAgents } from "../agent/records.ts";
+import { type Books, belongsTo, lockAgent, parseAgent, parseBooks, selectAgents } from "../agent/records.ts";
 import { conflict, Denial } from "../denial.ts";
 import { identifier } from "../identifier.ts";
 import { type Effect, type Held, howToReconcile, type Receipt, receiptOf } from "../ledger/effect.ts";
 import * as records from "../ledger/records.ts";
 import { withAdmission } from "../ledger/totals.ts";
 import type { Amounts } from "../limits/amounts.ts";
-import type { Cap } from "../schema.ts";
 import type { Binding } from "./binding.ts";
-import { budgetDenial, capsPassedBy, holdsOn, quoteFor, roomUnder, sumOf } from "./budgets.ts";
+import { budgetDenial, capsPassedBy, inFlight, quoteFor, roomUnder } from "./budgets.ts";
 import { fencedOff, goalNotActive } from "./fences.ts";
 import { type Action, Grant } from "./grant.ts";
 import { Hold } from "./hold.ts";
@@ -23,6 +22,7 @@ export const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 /** Beyond an effect's own timeout, for its holder to wind it down and settle. */
 export const SETTLING_MS = 10_000;
 const WAIT_STEP_MS = 20;
+const LOOK_AGAIN: Amendment<undefined> = { writes: [], result: undefined };
 
 /**
  * Sizes a request to the budgets, under the lock; it must be pure, and may be called again. `remaining` is what they
@@ -64,64 +64,63 @@ export async function redeem(grant: Grant, reservation: Reservation): Promise<Ho
   identifier("an effect's ID", effectId);
   grant.use();
   const elapsedMs = stopwatch();
-  // Most effects fit, so the holds are read only once one has not.
-  for (let withHolds = false; ; withHolds = true) {
+  // Most effects are simply admitted, so what would explain a refusal is read only on a second look.
+  for (let thorough = false; ; thorough = true) {
     signal?.throwIfAborted();
-    const hold = await attempt(grant, reservation, { withHolds, patient: elapsedMs() < waitMs });
+    const hold = await attempt(grant, reservation, thorough, elapsedMs() < waitMs);
     if (hold) return hold;
-    if (withHolds) await sleep(WAIT_STEP_MS, signal);
+    if (thorough) await sleep(WAIT_STEP_MS, signal);
   }
 }
 
+/** Gives nothing if it is worth looking again. */
 function attempt(
   grant: Grant,
   reservation: Reservation,
-  { withHolds, patient }: { withHolds: boolean; patient: boolean },
+  thorough: boolean,
+  patient: boolean,
 ): Promise<Hold | undefined> {
-  const { host, head, mission } = grant.binding;
+  const { host, head, caps, mission } = grant.binding;
   const { store } = host;
-  const { effectId, fence } = reservation;
-  const reads = [lockAgent(store, head), selectAgents(store, belongsTo(head)), records.selectEffect(head, effectId)];
-  const optional = [fence, mission?.qualifies, withHolds ? records.selectHolds(belongsTo(head)) : undefined];
-  reads.push(...optional.filter((read) => read !== undefined));
+  const { effectId, fence, charges } = reservation;
+  const conditions = [fence, mission?.qualifies].filter((condition) => condition !== undefined);
+  const details = thorough
+    ? [records.selectEffect(head, effectId), selectAgents(store, belongsTo(head)), records.selectHolds(belongsTo(head))]
+    : [records.effectExists(head, effectId)];
 
-  return store.amend(reads, ([, agentRows, earlier, ...others]) => {
-    const [fenceRows, missionRows, holdRows] = optional.map((read) => read && others.shift());
-    const agent = parseAgent(agentRows?.[0]);
-    const receipt = (row: unknown): Receipt => receiptOf(records.parseEffect(row), records.vantageOf(store, agent.at));
-    if (fenceRows?.length === 0) throw new Denial("fenced", `effect "${effectId}" belongs to work that was taken over`);
-    if (agent.head.revision !== head.revision) throw fencedOff(agent.head, head.authorityEpoch);
-    if (missionRows?.length === 0) throw goalNotActive(head.agentId);
-    if (earlier?.[0]) throw repeated(head.agentId, receipt(earlier[0]), requestDigest(grant, reservation));
+  return store.amend<Hold | undefined>([lockAgent(store, head), ...conditions, ...details], ([locked, ...rows]) => {
+    if (fence && !rows.shift()?.length)
+      throw new Denial("fenced", `effect "${effectId}" is of work that was taken over`);
+    if (mission && !rows.shift()?.length) throw goalNotActive(head.agentId);
+    const [earlier, agentRows, holdRows] = rows;
+    const books = parseBooks(locked?.[0]);
+    const receipt = (row: unknown): Receipt => receiptOf(records.parseEffect(row), records.vantageOf(store, books.at));
+    if (books.revision !== head.revision) {
+      if (!thorough) return LOOK_AGAIN;
+      throw fencedOff(parseAgent(agentRows?.[0]).head, head.authorityEpoch);
+    }
+    if (earlier?.[0]) {
+      if (!thorough) return LOOK_AGAIN;
+      throw repeated(head.agentId, receipt(earlier[0]), requestDigest(grant, reservation));
+    }
     grant.requireUnexpired();
-    const quote = affordableQuote(grant.binding, reservation, agent, { holds: holdRows?.map(receipt), patient });
-    return quote ? admission(grant, reservation, agent, quote) : { writes: [], result: undefined };
+
+    const holds = holdRows?.map(receipt);
+    const freed = patient ? inFlight(books.at, holds) : undefined;
+    const asked =
+      typeof charges === "function" ? charges(roomUnder(caps, books), roomUnder(caps, books, freed)) : charges;
+    const quote = quoteFor(caps, books, asked);
+    const passed = capsPassedBy(quote, caps, books);
+    if (passed.length === 0) return admission(grant, reservation, books, quote);
+    if (!holds || capsPassedBy(quote, passed, books, freed).length === 0) return LOOK_AGAIN;
+    throw budgetDenial(head.agentId, passed, quote, books, holds);
   });
 }
 
-/** Gives nothing if it is worth looking again. */
-function affordableQuote(
-  { caps }: Binding,
-  { charges }: Reservation,
-  agent: Agent,
-  { holds, patient }: { holds?: Receipt[]; patient: boolean },
-): Amounts | undefined {
-  const inFlight = holds?.filter(({ state }) => state === "admitted");
-  const mayBeFreed = (cap: Cap): number =>
-    !patient ? 0 : inFlight ? sumOf(cap.budgetId, holdsOn(cap, agent.at, inFlight)) : Infinity;
-  const eventually = (): Amounts => roomUnder(caps, agent, mayBeFreed);
-  const asked = typeof charges === "function" ? charges(roomUnder(caps, agent), eventually()) : charges;
-  const quote = quoteFor(caps, agent, asked);
-  const passed = capsPassedBy(quote, caps, agent);
-  if (passed.length === 0) return quote;
-  if (!holds || capsPassedBy(quote, passed, agent, mayBeFreed).length === 0) return undefined;
-  throw budgetDenial(passed, quote, agent, holds);
-}
-
-function admission(grant: Grant, reservation: Reservation, agent: Agent, quote: Amounts): Amendment<Hold> {
+function admission(grant: Grant, reservation: Reservation, books: Books, quote: Amounts): Amendment<Hold> {
   const { host, head, caps, taskId, mission } = grant.binding;
   const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder } = reservation;
-  const totals = withAdmission(agent.totals, caps, agent.at, quote);
+  const totals = withAdmission(books.totals, caps, books.at, quote);
   const effect: Effect<Held> = {
     sequence: totals.sequence,
     admitted: {
@@ -135,19 +134,19 @@ function admission(grant: Grant, reservation: Reservation, agent: Agent, quote: 
       epoch: head.authorityEpoch,
       grantId: grant.id,
       evidence: grant.evidence.length > 0 ? grant.evidence.map(({ validUntil: _, ...cited }) => cited) : undefined,
-      admittedAt: agent.at,
+      admittedAt: books.at,
     },
     standing: {
       state: "admitted",
       charges: quote,
       holder: thisProcess(),
-      deadline: agent.at + Math.min(Math.ceil(timeoutMs), (quote.seconds || Infinity) * 1000) + SETTLING_MS,
+      deadline: books.at + Math.min(Math.ceil(timeoutMs), (quote.seconds || Infinity) * 1000) + SETTLING_MS,
       diesWithHolder,
     },
   };
   return {
     writes: [...records.insertEffect(head, effect), records.writeTotals(head, totals)],
-    result: new Hold(host.store, head, effect.admitted),
+    result: new Hold(host.store, head, effect),
   };
 }
 

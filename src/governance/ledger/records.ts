@@ -20,6 +20,15 @@ export function selectEffect(key: AgentKey, effectId: string): Statement {
   return selectEffects(key, sql`effect_id = ${effectId}`);
 }
 
+export function effectExists(key: AgentKey, effectId: string): Statement {
+  return sql`SELECT 1 FROM effects WHERE ${belongsTo(key)} AND effect_id = ${effectId}`;
+}
+
+/** Gives a row only while the effect is as it was admitted. */
+export function stillAdmitted(key: AgentKey, { sequence }: Effect): Statement {
+  return sql`SELECT 1 FROM effect_holds WHERE ${belongsTo(key)} AND sequence = ${sequence} AND state = 'admitted'`;
+}
+
 /** Starts from the holds, so its cost does not grow with the receipts. */
 export function selectHolds(where: Statement): Statement {
   return sql`SELECT tenant AS "tenantId", agent AS "agentId", sequence, hold AS standing,
@@ -47,15 +56,16 @@ export function insertEffect({ tenantId, agentId }: AgentKey, effect: Effect<Hel
   return [
     sql`INSERT INTO effects (tenant, agent, sequence, effect_id, admission)
       VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.effectId}, ${JSON.stringify(admitted)})`,
-    sql`INSERT INTO effect_holds (tenant, agent, sequence, goal, dies_with_holder, hold)
-      VALUES (${tenantId}, ${agentId}, ${sequence}, ${admitted.goal ?? null},
+    sql`INSERT INTO effect_holds (tenant, agent, sequence, state, goal, dies_with_holder, hold)
+      VALUES (${tenantId}, ${agentId}, ${sequence}, ${standing.state}, ${admitted.goal ?? null},
         ${standing.diesWithHolder ? 1 : 0}, ${JSON.stringify(standing)})`,
   ];
 }
 
 export function writeStanding(key: AgentKey, { sequence, standing }: Effect): Statement[] {
   const row = sql`${belongsTo(key)} AND sequence = ${sequence}`;
-  if (isHeld(standing)) return [sql`UPDATE effect_holds SET hold = ${JSON.stringify(standing)} WHERE ${row}`];
+  if (isHeld(standing))
+    return [sql`UPDATE effect_holds SET state = ${standing.state}, hold = ${JSON.stringify(standing)} WHERE ${row}`];
   return [
     sql`DELETE FROM effect_holds WHERE ${row}`,
     sql`INSERT INTO effect_outcomes (tenant, agent, sequence, state, outcome)

@@ -3,12 +3,21 @@ import type { Statement } from "../../store/sql.ts";
 import type { Amendment, Store } from "../../store/store.ts";
 import { RuntimeError, usageError } from "../../support/errors.ts";
 import { type AgentKey, suspended } from "../agent/head.ts";
-import { type Agent, belongsTo, lockAgent, parseAgent, selectAgents, writeHead } from "../agent/records.ts";
+import {
+  type Agent,
+  type Books,
+  belongsTo,
+  lockAgent,
+  parseAgent,
+  parseBooks,
+  selectAgents,
+  writeHead,
+} from "../agent/records.ts";
 import { conflict } from "../denial.ts";
 import { type Amounts, amountOf, formatAmount, formatAmounts, isAmount } from "../limits/amounts.ts";
 import { type Effect, type Held, isHeld, type Outcome, type Receipt, receiptOf } from "./effect.ts";
-import { parseEffect, selectEffect, vantageOf, writeStanding, writeTotals } from "./records.ts";
-import { withChange } from "./totals.ts";
+import { parseEffect, selectEffect, stillAdmitted, vantageOf, writeStanding, writeTotals } from "./records.ts";
+import { withSettlement } from "./totals.ts";
 
 /** `cost` is the true cost where it is known. A budget that it leaves out is charged what is held. */
 export type Verdict = { cost?: Amounts } & (
@@ -28,54 +37,83 @@ export function settleEffect(
     if (!effectRows?.[0]) throw new RuntimeError("not_found", `agent "${key.agentId}" has no effect "${effectId}"`);
     const agent = parseAgent(agentRows?.[0]);
     const effect = parseEffect(effectRows[0]);
-    const { writes, result } = settlement(agent, effect, judge(effect, agent));
-    return { writes, result: receiptOf(result, vantageOf(store, agent.at)) };
+    const { admitted, standing } = effect;
+    const verdict = judge(effect, agent);
+    const charges = chargesFor(standing.charges, verdict);
+    if (!isHeld(standing)) {
+      requireAgreement(effectId, standing, verdict, charges);
+      return { writes: [], result: receiptOf(effect, vantageOf(store, agent.at)) };
+    }
+    const { writes, result } = settlement(store, key, agent, { ...effect, standing }, verdict, charges);
+    const overruns = overrunsOf(admitted.quote, standing.charges, charges);
+    return { writes: overruns.length > 0 ? [...writes, ...suspension(agent, result, overruns)] : writes, result };
   });
 }
 
-function settlement(agent: Agent, effect: Effect, verdict: Verdict): Amendment<Effect> {
-  const { head, totals, at } = agent;
-  const { admitted, standing } = effect;
-  const { cost = {}, ...finding } = verdict;
-  const charges = chargesFor(standing.charges, verdict.state === "not_applied" ? () => 0 : (id) => amountOf(cost, id));
-  if (!isHeld(standing)) {
-    const agrees = verdict.state === standing.state && formatAmounts(charges) === formatAmounts(standing.charges);
-    if (agrees || verdict.state === "indeterminate") return { writes: [], result: effect };
-    throw conflict(
-      `effect "${admitted.effectId}" is final: ${standing.state} ${formatAmounts(standing.charges)}`.trim(),
-    );
+/** For the holder, who knows the effect, and so need not read it unless something unusual has happened. */
+export async function settleOwn(store: Store, key: AgentKey, effect: Effect<Held>, verdict: Verdict): Promise<Receipt> {
+  const { effectId, quote } = effect.admitted;
+  const charges = chargesFor(quote, verdict);
+  const receipt =
+    overrunsOf(quote, quote, charges).length === 0 &&
+    (await store.amend<Receipt | undefined>([lockAgent(store, key), stillAdmitted(key, effect)], ([locked, held]) =>
+      held?.length
+        ? settlement(store, key, parseBooks(locked?.[0]), effect, verdict, charges)
+        : { writes: [], result: undefined },
+    ));
+  return receipt || settleEffect(store, key, effectId, () => verdict);
+}
+
+function settlement(
+  store: Store,
+  key: AgentKey,
+  { totals, at }: Books,
+  { sequence, admitted, standing: held }: Effect<Held>,
+  verdict: Verdict,
+  charges: Amounts,
+): Amendment<Receipt> {
+  const standing: Held | Outcome =
+    verdict.state === "indeterminate"
+      ? { ...held, state: verdict.state, reason: verdict.reason, charges }
+      : { state: verdict.state, charges, proof: verdict.proof, settledBy: verdict.settledBy, settledAt: at };
+  const effect = { sequence, admitted, standing };
+  const change = { released: held.charges, charges, final: !isHeld(standing) };
+  return {
+    writes: [...writeStanding(key, effect), writeTotals(key, withSettlement(totals, admitted.admittedAt, change))],
+    result: receiptOf(effect, vantageOf(store, at)),
+  };
+}
+
+function chargesFor(held: Amounts, { state, cost = {} }: Verdict): Amounts {
+  const charges = { ...held };
+  for (const budgetId of Object.keys(held)) {
+    const amount = state === "not_applied" ? 0 : amountOf(cost, budgetId);
+    if (amount === undefined) continue;
+    if (!isAmount(amount)) throw usageError(`the cost in ${budgetId} must be a whole number, 0 or more, not ${amount}`);
+    charges[budgetId] = amount;
   }
-  const next: Held | Outcome =
-    finding.state === "indeterminate" ? { ...standing, ...finding, charges } : { ...finding, charges, settledAt: at };
-  const change = { released: standing.charges, [isHeld(next) ? "held" : "spent"]: charges };
-  const result = { ...effect, standing: next };
-  const writes = [
-    ...writeStanding(head, result),
-    writeTotals(head, withChange(totals, admitted.admittedAt, change)),
-    ...suspendOnOverrun(agent, result, standing.charges),
-  ];
-  return { writes, result };
+  return charges;
 }
 
-function chargesFor(held: Amounts, costOf: (budgetId: string) => number | undefined): Amounts {
-  const charges = Object.entries(held).map(([budgetId, amount]) => {
-    const cost = costOf(budgetId) ?? amount;
-    if (!isAmount(cost)) throw usageError(`the cost in ${budgetId} must be a whole number, 0 or more, not ${cost}`);
-    return [budgetId, cost];
-  });
-  return Object.fromEntries(charges);
+/** A final outcome can be stated again, but never changed. */
+function requireAgreement(effectId: string, outcome: Outcome, { state }: Verdict, charges: Amounts): void {
+  const spent = formatAmounts(outcome.charges);
+  if (state === "indeterminate" || (state === outcome.state && formatAmounts(charges) === spent)) return;
+  throw conflict(`effect "${effectId}" is final: ${outcome.state} ${spent}`.trim());
+}
+
+/** Leaves out what is already held: that overrun has been answered. */
+function overrunsOf(quote: Amounts, held: Amounts, charges: Amounts): string[] {
+  return Object.keys(charges)
+    .filter((id) => (charges[id] ?? 0) > Math.max(quote[id] ?? 0, held[id] ?? 0))
+    .map(
+      (id) => `${formatAmount(id, charges[id] ?? 0)} in ${id} against a quote of ${formatAmount(id, quote[id] ?? 0)}`,
+    );
 }
 
 /** A quote that was too low means that the caps cannot be trusted to hold, so a person must look. */
-function suspendOnOverrun({ head, at }: Agent, { admitted, standing }: Effect, held: Amounts): Statement[] {
-  const overruns = Object.entries(standing.charges).flatMap(([id, cost]) => {
-    const quoted = amountOf(admitted.quote, id) ?? 0;
-    if (cost <= quoted || cost <= (amountOf(held, id) ?? 0)) return [];
-    return [`${formatAmount(id, cost)} in ${id} against a quote of ${formatAmount(id, quoted)}`];
-  });
-  if (overruns.length === 0) return [];
-  const source = "proof" in standing && standing.proof ? ` (${standing.proof})` : "";
-  const reason = `effect "${admitted.effectId}" cost ${overruns.join(" and ")}${source}`;
+function suspension({ head, at }: Agent, { effectId, proof }: Receipt, overruns: string[]): Statement[] {
+  const reason = `effect "${effectId}" cost ${overruns.join(" and ")}${proof ? ` (${proof})` : ""}`;
   const order = { operationId: crypto.randomUUID(), principal: "agent-runtime", at };
   return writeHead({ ...suspended(head, at), reason }, { ...order, command: { kind: "suspend", reason } });
 }

@@ -3,17 +3,15 @@ import { type Amounts, amountOf } from "../limits/amounts.ts";
 import { PERIODS } from "../limits/caps.ts";
 import type { Cap, Period } from "../schema.ts";
 
-interface Window {
-  start: number;
-  spent: number;
-  held: number;
-}
-
 /** Every period is counted whatever the cap is, so a cap can change its period and keep what was spent. */
+const WINDOWS = [undefined, ...PERIODS];
+
+/** An amount for each of the `WINDOWS` that holds the time of the totals. */
 interface Account {
   budgetId: string;
   unit: string;
-  windows: Partial<Record<Period | "lifetime", Window>>;
+  spent: number[];
+  held: number[];
 }
 
 export interface Totals {
@@ -46,46 +44,55 @@ export function periodStart(period: Period | undefined, at: number, ahead = 0): 
   return at - ((at - FIRST_MONDAY_MS) % LENGTH_MS[period]) + ahead * LENGTH_MS[period];
 }
 
+function samePeriod(period: Period | undefined, a: number, b: number): boolean {
+  return Math.floor(a / HOUR_MS) === Math.floor(b / HOUR_MS) || periodStart(period, a) === periodStart(period, b);
+}
+
 export function accountOf({ accounts }: Totals, budgetId: string): Account | undefined {
   return accounts.find((account) => account.budgetId === budgetId);
 }
 
 export function balanceOf(totals: Totals, { budgetId, period, maximumUnits }: Cap, at: number): Balance {
-  const window = accountOf(totals, budgetId)?.windows[period ?? "lifetime"];
-  const { spent, held } = window?.start === periodStart(period, at) ? window : { spent: 0, held: 0 };
+  const account = samePeriod(period, totals.at, at) ? accountOf(totals, budgetId) : undefined;
+  const window = WINDOWS.indexOf(period);
+  const spent = account?.spent[window] ?? 0;
+  const held = account?.held[window] ?? 0;
   return { spent, held, remaining: Math.max(0, maximumUnits - spent - held) };
 }
 
-/** Counts a newly admitted effect, opening an account for any budget that had none. */
-export function withAdmission(totals: Totals, caps: readonly Cap[], at: number, held: Amounts): Totals {
+/** Counts an effect admitted `at`, starting afresh any period that has ended and any budget that is new. */
+export function withAdmission(totals: Totals, caps: readonly Cap[], at: number, quote: Amounts): Totals {
   const accounts = [...totals.accounts];
   for (const { budgetId, unit } of caps) {
-    if (!accounts.some((account) => account.budgetId === budgetId)) accounts.push({ budgetId, unit, windows: {} });
+    if (accounts.every((account) => account.budgetId !== budgetId))
+      accounts.push({ budgetId, unit, spent: [], held: [] });
   }
-  return withChange({ at, sequence: totals.sequence + 1, accounts }, at, { held });
+  const carried = (amounts: number[], plus: number): number[] =>
+    WINDOWS.map((period, window) => (samePeriod(period, totals.at, at) ? (amounts[window] ?? 0) : 0) + plus);
+  return {
+    at,
+    sequence: totals.sequence + 1,
+    accounts: accounts.map(({ budgetId, unit, spent, held }) => ({
+      budgetId,
+      unit,
+      spent: carried(spent, 0),
+      held: carried(held, amountOf(quote, budgetId) ?? 0),
+    })),
+  };
 }
 
-/** Posts to the periods that admitted an effect. One that has since ended is left as it is. */
-export function withChange(
+/** Replaces what an effect held with what it now holds or has spent, in those of its periods that have not ended. */
+export function withSettlement(
   totals: Totals,
   admittedAt: number,
-  { released = {}, held = {}, spent = {} }: { released?: Amounts; held?: Amounts; spent?: Amounts },
+  { released, charges, final }: { released: Amounts; charges: Amounts; final: boolean },
 ): Totals {
-  const accounts = totals.accounts.map((account) => {
-    const of = (amounts: Amounts): number => amountOf(amounts, account.budgetId) ?? 0;
-    const windows = { ...account.windows };
-    for (const period of [undefined, ...PERIODS]) {
-      const start = periodStart(period, admittedAt);
-      const last = windows[period ?? "lifetime"];
-      if (last && last.start > start) continue;
-      const before = last?.start === start ? last : { spent: 0, held: 0 };
-      windows[period ?? "lifetime"] = {
-        start,
-        spent: before.spent + of(spent),
-        held: before.held + of(held) - of(released),
-      };
-    }
-    return { ...account, windows };
+  const posted = (amounts: number[], change: number): number[] =>
+    amounts.map((amount, window) => amount + (samePeriod(WINDOWS[window], totals.at, admittedAt) ? change : 0));
+  const accounts = totals.accounts.map(({ budgetId, unit, spent, held }) => {
+    const charge = amountOf(charges, budgetId) ?? 0;
+    const stillHeld = (final ? 0 : charge) - (amountOf(released, budgetId) ?? 0);
+    return { budgetId, unit, spent: posted(spent, final ? charge : 0), held: posted(held, stillHeld) };
   });
-  return { ...totals, accounts };
+  return { at: totals.at, sequence: totals.sequence, accounts };
 }

@@ -56,6 +56,7 @@ export const governance: Migration = ({ clustered, appendOnly }) => `
     tenant TEXT NOT NULL,
     agent TEXT NOT NULL,
     sequence BIGINT NOT NULL,
+    state TEXT NOT NULL,
     goal TEXT,
     dies_with_holder BIGINT NOT NULL,
     hold TEXT NOT NULL,
