@@ -1,7 +1,7 @@
 // Flag values that are more than text.
 import { parseDuration } from "../support/duration.ts";
 import { usageError } from "../support/errors.ts";
-import { isAllowedTimeout } from "../task/limits.ts";
+import { ENV_NAME_PATTERN, ENV_NAME_RULE, isAllowedTimeout } from "../task/limits.ts";
 
 export function positiveInteger(flag: string, text: string): number {
   if (/^\d+$/.test(text) && Number(text) > 0 && Number.isSafeInteger(Number(text))) return Number(text);
@@ -13,6 +13,12 @@ export function timeout(flag: string, text: string): number {
   const ms = parseDuration(text);
   if (ms !== undefined && isAllowedTimeout(ms)) return ms;
   throw usageError(`--${flag} must be a duration such as 90s or 1h30m, above 0 and at most 24h, not "${text}"`);
+}
+
+/** The message does not repeat a bad one, which may be `NAME=secret`. */
+export function envNames(names: string[]): string[] {
+  if (names.every((name) => new RegExp(ENV_NAME_PATTERN).test(name))) return names;
+  throw usageError(`--env ${ENV_NAME_RULE}`);
 }
 
 /** Splits at the first `=`. `shape` is how the message shows the expected form. */

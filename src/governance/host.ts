@@ -30,10 +30,15 @@ const RUNTIME_PROFILE: Profile = {
 };
 
 /** This machine's host, acting as the holder of `AGENT_RUNTIME_TOKEN` or else as the operating-system user. */
-export async function localHost(store: Store, tenant?: string, env: Environment = process.env): Promise<Host> {
+export async function localHost(
+  store: Store,
+  tenant?: string,
+  env: Environment = process.env,
+  platform?: Platform,
+): Promise<Host> {
   const wanted = tenant ?? (env.AGENT_RUNTIME_TENANT || undefined);
   const principal = env.AGENT_RUNTIME_TOKEN
     ? await (await import("./tokens.ts")).authenticate(store, env.AGENT_RUNTIME_TOKEN, wanted)
     : { tenantId: identifier("the tenant", wanted ?? "default"), id: systemUser() };
-  return { store, principal, platform: await loadPlatform(env), profile: RUNTIME_PROFILE };
+  return { store, principal, platform: platform ?? (await loadPlatform(env)), profile: RUNTIME_PROFILE };
 }

@@ -12,7 +12,7 @@ import {
   selectAgents,
 } from "./agent/records.ts";
 import type { Host } from "./host.ts";
-import { type Receipt, receiptOf } from "./ledger/effect.ts";
+import type { Receipt, Vantage } from "./ledger/effect.ts";
 import { parseEffect, selectHolds, vantageOf } from "./ledger/records.ts";
 import { type Balance, balanceOf, periodStart } from "./ledger/totals.ts";
 import { capsOf, type Limit } from "./limits/rules.ts";
@@ -58,9 +58,7 @@ async function overview(host: Host, agent: Agent): Promise<Overview> {
   const { store } = host;
   const { head, at } = agent;
   const limits = limitsInForce(host, head.executionAdmission, await readSelection(store, head));
-  const stuck = (await store.all(selectHolds(belongsTo(head))))
-    .map((row) => receiptOf(parseEffect(row), vantageOf(store, at)))
-    .filter(({ state }) => state === "indeterminate");
+  const stuck = await stuckAmong(await store.all(selectHolds(belongsTo(head))), vantageOf(store, at));
   const effects = stuck
     .slice(0, MAX_STUCK_LISTED)
     .map(({ effectId, requestDigest, charges, reason }) => ({ effectId, requestDigest, charges, reason }));
@@ -74,6 +72,12 @@ async function overview(host: Host, agent: Agent): Promise<Overview> {
     ...(stuck.length > 0 && { stuck: { count: stuck.length, effects } }),
   };
   return { status, head, limits };
+}
+
+async function stuckAmong(holdRows: unknown[], vantage: Vantage): Promise<Receipt[]> {
+  if (holdRows.length === 0) return [];
+  const { receiptOf } = await import("./ledger/effect.ts");
+  return holdRows.map((row) => receiptOf(parseEffect(row), vantage)).filter(({ state }) => state === "indeterminate");
 }
 
 function budgetsOf(limits: Limit[], { totals, at }: Agent): Status["budgets"] {

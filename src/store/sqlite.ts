@@ -2,6 +2,7 @@ import { constants, Database, type Statement as Prepared } from "bun:sqlite";
 import { wrapError } from "../support/errors.ts";
 import { SCHEMA_VERSION } from "./migrations/version.ts";
 import { type SqlValue, type Statement, sql } from "./sql.ts";
+import { StatementCache } from "./statement-cache.ts";
 import type { Amendment, Queries, Store } from "./store.ts";
 
 const BUSY_TIMEOUT_MS = 30_000;
@@ -32,7 +33,10 @@ export async function openSqlite(location: string): Promise<Store> {
 class SqliteStore implements Store {
   readonly forUpdate = sql``;
   readonly now = sql`CAST(unixepoch('subsec') * 1000 AS INTEGER)`;
-  readonly #prepared = new Map<string, Prepared>();
+  readonly #prepared = new StatementCache(
+    () => "?",
+    (text): Prepared => this.database.prepare(text),
+  );
   /** Settles when the open transaction ends. There is one connection, so everything else waits for it. */
   #transactionEnd: Promise<void> | undefined;
 
@@ -90,7 +94,7 @@ class SqliteStore implements Store {
 
   close(): Promise<void> {
     return this.#whenFree(async () => {
-      for (const prepared of this.#prepared.values()) prepared.finalize();
+      for (const prepared of this.#prepared.entries()) prepared.finalize();
       this.database.close();
     });
   }
@@ -102,14 +106,8 @@ class SqliteStore implements Store {
 
   #execute(statement: Statement, method: "all" | "get" | "run"): unknown {
     const values: SqlValue[] = [];
-    const text = statement.render(() => "?", values);
     try {
-      let prepared = this.#prepared.get(text);
-      if (!prepared) {
-        prepared = this.database.prepare(text);
-        this.#prepared.set(text, prepared);
-      }
-      return prepared[method](...values);
+      return this.#prepared.get(statement, values)[method](...values);
     } catch (error) {
       throw wrapError(error, "store_io", `the store ${this.location} failed`);
     }

@@ -4,7 +4,7 @@ import { sql } from "../../src/store/sql.ts";
 import { activeAgent, spend } from "../governance/support.ts";
 import { BINARY, sandbox } from "../support/sandbox.ts";
 import { taskBox } from "../task/setup.ts";
-import { againstFloor, median, report, reportAgainstFloor, timeProcess } from "./measure.ts";
+import { againstFloor, floorCommand, median, report, reportAgainstFloor, timeProcess } from "./measure.ts";
 
 const ROUNDS = 15;
 const PAIRS = 200;
@@ -72,12 +72,36 @@ const STATUS = [BINARY, "governance", "status", "coder"];
 reportAgainstFloor("governance status", await againstFloor(small, () => STATUS), 1.7);
 reportAgainstFloor("governance status, 1,000,000 receipts", await againstFloor(large, () => STATUS), 1.7);
 
-// What a process pays to open the store, commit and close it is what `suspend` takes beyond `status`.
-const commands = {
-  exec: (round) => [BINARY, "governance", "exec", "coder", "--effect-id", `e${round}`, "--", "true"],
-  task: () => [BINARY, "task", "run"],
-};
-const runs = Array.from({ length: 101 }, (_, round) =>
-  Object.values(commands).map((argv) => timeProcess(small, argv(round)).ms),
+// What three commits cost a process is what a program that does nothing else takes beyond an empty one.
+small.write(
+  "commits.ts",
+  `import { Database } from "bun:sqlite";
+  const database = new Database(${JSON.stringify(join(small.home, "cold.db"))});
+  database.run("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE IF NOT EXISTS t (v TEXT)");
+  for (const _ of [1, 2, 3]) database.run("INSERT INTO t VALUES ('x')");
+  database.close();`,
 );
-console.log([0, 1].map((index) => median(runs.map((run) => run[index]))));
+const compile = { outfile: small.path("commits"), autoloadDotenv: false, autoloadBunfig: false };
+await Bun.build({ entrypoints: [small.path("commits.ts")], compile, bytecode: true, format: "esm" });
+await small.ok(["governance", "init", "timed", "--budget", "seconds=100000"]);
+const floor = await floorCommand();
+const rounds = Array.from({ length: 101 }, (_, round) =>
+  [
+    floor,
+    [compile.outfile],
+    [BINARY, "task", "run"],
+    [BINARY, "governance", "exec", "coder", "--effect-id", `e${round}`, "--", "true"],
+    [BINARY, "task", "run", "--agent", "timed"],
+  ].map((argv) => timeProcess(small, argv).ms),
+);
+const [floorMs, commitsMs, taskMs, ...governedMs] = rounds[0].map((_, index) => median(rounds.map((ms) => ms[index])));
+for (const [index, work] of ["governance exec of true", "task run --agent of true"].entries()) {
+  const allowedMs = taskMs + commitsMs - floorMs;
+  report({
+    work,
+    measured: `${governedMs[index].toFixed(1)} ms`,
+    against: `task run ${taskMs.toFixed(1)} + commits ${(commitsMs - floorMs).toFixed(1)} ms`,
+    target: `≤ ${allowedMs.toFixed(1)} ms`,
+    met: governedMs[index] <= allowedMs,
+  });
+}

@@ -4,7 +4,15 @@ import { reserve } from "../../src/governance/gateway/reserve.ts";
 import { localHost } from "../../src/governance/host.ts";
 import { parseCap } from "../../src/governance/limits/caps.ts";
 import { openStore } from "../../src/store/open.ts";
+
+
 import { newStore, sandbox } from "../support/sandbox.ts";
+
+
+import { listReceipts } from "../../src/governance/ledger/receipts.ts";
+import { overviewOf } from "../../src/governance/status.ts";
+import { sql } from "../../src/store/sql.ts";
+
 
 export const caps = (budgets) => Object.entries(budgets).map(([id, cap]) => parseCap(id, String(cap)));
 
@@ -55,3 +63,20 @@ export async function governed(flags = "", files = {}) {
     effects: async (flags = "") => (await gov(`effects coder ${flags}`)).json,
   };
 }
+
+/** The same store with a clock that the test sets. */
+export function withClock(store, clock) {
+  const methods = ["all", "get", "run", "batch", "amend", "transaction", "close"];
+  return {
+    ...Object.fromEntries(methods.map((name) => [name, store[name].bind(store)])),
+    location: store.location,
+    forUpdate: store.forUpdate,
+    get now() {
+      return sql`CAST(${clock.at} AS BIGINT)`;
+    },
+  };
+}
+
+export const budgetsOf = async (host) => (await overviewOf(host, "coder")).status.budgets;
+
+export const receiptsOf = (host, state) => listReceipts(host, "coder", { state, limit: 100_000 });

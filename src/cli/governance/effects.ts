@@ -8,7 +8,7 @@ import { agentArgs, placeFlags } from "./flags.ts";
 import { hostOf } from "./host.ts";
 
 const SCREENFUL = 40;
-const PAGE = 5000;
+const PAGE = 500;
 
 export default defineCommand({
   description: "List an agent's receipts, oldest first",
@@ -32,11 +32,13 @@ export default defineCommand({
 
 /** A page at a time, so that memory does not grow with the ledger. */
 async function printAll(host: Host, agentId: string, state?: EffectState): Promise<void> {
+  // Holds are read whole in any case.
+  const limit = state === "admitted" || state === "indeterminate" ? Infinity : PAGE;
   for (let after: number | undefined; ; ) {
-    const page = await listReceipts(host, agentId, { state, after, limit: PAGE });
+    const page = await listReceipts(host, agentId, { state, after, limit });
     const opening = after === undefined ? "[" : page.length > 0 ? "," : "";
-    await print(`${opening}${JSON.stringify(page).slice(1, -1)}${page.length < PAGE ? "]\n" : ""}`);
-    if (page.length < PAGE) return;
+    await print(`${opening}${JSON.stringify(page).slice(1, -1)}${page.length < limit ? "]\n" : ""}`);
+    if (page.length < limit) return;
     after = page.at(-1)?.sequence;
   }
 }

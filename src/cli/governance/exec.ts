@@ -9,7 +9,7 @@ import { RuntimeError, usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
 import { printError } from "../output.ts";
 import { interruption } from "../signals.ts";
-import { timeout } from "../values.ts";
+import { envNames, timeout } from "../values.ts";
 import { chargesIn } from "./amounts.ts";
 import { agentArgs, missionFlag, placeFlags } from "./flags.ts";
 import { hostOf, missionFinder } from "./host.ts";
@@ -52,7 +52,7 @@ export default defineCommand({
       destination: optional("destination"),
       command: args.rest,
       cwd: process.cwd(),
-      env: pickEnv([...BASE_ENV_NAMES, ...args.env]),
+      env: pickEnv([...BASE_ENV_NAMES, ...envNames(args.env)]),
       declared: chargesIn(args.charge),
       timeoutMs: timeout("timeout", args.timeout),
     };

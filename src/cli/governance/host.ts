@@ -1,18 +1,21 @@
 import { unknownAgent } from "../../governance/agent/records.ts";
 import type { Work } from "../../governance/gateway/binding.ts";
 import { type Host, localHost } from "../../governance/host.ts";
+import type { Platform } from "../../governance/limits/platform.ts";
 import { openExistingStore, openStore, storeLocation } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 
 export interface Place {
   store?: string;
   tenant?: string;
+  /** In place of reading limits.yaml. */
+  platform?: Platform;
 }
 
 type OpenHost = Host & AsyncDisposable;
 
-async function hostOn(store: Store, { tenant }: Place): Promise<OpenHost> {
-  return { ...(await localHost(store, tenant)), [Symbol.asyncDispose]: () => store.close() };
+async function hostOn(store: Store, { tenant, platform }: Place): Promise<OpenHost> {
+  return { ...(await localHost(store, tenant, process.env, platform)), [Symbol.asyncDispose]: () => store.close() };
 }
 
 /** Creates the store if need be. */

@@ -1,4 +1,5 @@
 import { suspendAgent } from "../../governance/agent/manage.ts";
+import { loadPlatform, NO_PLATFORM } from "../../governance/limits/platform.ts";
 import { overviewOf } from "../../governance/status.ts";
 import { defineCommand } from "../command.ts";
 import { agentArgs, placeFlags } from "./flags.ts";
@@ -14,7 +15,9 @@ export default defineCommand({
     ...placeFlags,
   },
   async run(args) {
-    await using host = await hostOf(args.agent, args);
+    // A mistake in limits.yaml must not stand in the way of stopping an agent.
+    const platform = await loadPlatform(process.env).catch(() => NO_PLATFORM);
+    await using host = await hostOf(args.agent, { ...args, platform });
     await suspendAgent(host, args.agent, args.reason);
     await showStatus(await overviewOf(host, args.agent));
   },

@@ -3,7 +3,7 @@ import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentKey } from "../agent/head.ts";
 import { belongsTo } from "../agent/records.ts";
-import { type Effect, type Held, isHeld, type Vantage } from "./effect.ts";
+import type { Effect, Held, Vantage } from "./effect.ts";
 import type { Totals } from "./totals.ts";
 
 export function vantageOf({ location }: Store, at: number): Vantage {
@@ -64,7 +64,7 @@ export function insertEffect({ tenantId, agentId }: AgentKey, effect: Effect<Hel
 
 export function writeStanding(key: AgentKey, { sequence, standing }: Effect): Statement[] {
   const row = sql`${belongsTo(key)} AND sequence = ${sequence}`;
-  if (isHeld(standing))
+  if ("holder" in standing)
     return [sql`UPDATE effect_holds SET state = ${standing.state}, hold = ${JSON.stringify(standing)} WHERE ${row}`];
   return [
     sql`DELETE FROM effect_holds WHERE ${row}`,

@@ -1,6 +1,4 @@
 // The limits that whoever runs this machine puts on every agent.
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import type { Environment } from "../../process/lookup.ts";
 import type { Rule } from "../schema.ts";
 import type { Assessor } from "./semantic.ts";
@@ -10,9 +8,14 @@ export interface Platform {
   assessors: ReadonlyMap<string, Assessor>;
 }
 
+export const NO_PLATFORM: Platform = { rules: [], assessors: new Map() };
+
+/** What Bun gives as the time of something that is not there. Asking this way spares loading `node:fs`. */
+const NEVER = 2 ** 52 - 1;
+
 export async function loadPlatform(env: Environment): Promise<Platform> {
   const configHome = env.XDG_CONFIG_HOME?.startsWith("/") ? env.XDG_CONFIG_HOME : env.HOME && `${env.HOME}/.config`;
-  const path = configHome && join(configHome, "agent-runtime/limits.yaml");
-  if (!path || !existsSync(dirname(path))) return { rules: [], assessors: new Map() };
-  return (await import("./platform-file.ts")).readPlatformFile(path, env);
+  const folder = `${configHome}/agent-runtime`;
+  if (!configHome || Bun.file(folder).lastModified === NEVER) return NO_PLATFORM;
+  return (await import("./platform-file.ts")).readPlatformFile(`${folder}/limits.yaml`, env);
 }

@@ -1,0 +1,112 @@
+import { describe, expect, test } from "bun:test";
+import { readdirSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { BINARY, isAlive, until } from "../support/sandbox.ts";
+import { governed } from "./support.ts";
+
+const RUN = ["task", "run", "--agent", "coder"];
+const HANG = "sleep 600 & echo $! > pid; wait";
+
+function manifest(script) {
+  const task = { schema_version: "v1alpha1", id: "job", instructions: ["AGENTS.md"], acceptance: { exit_codes: [0] } };
+  return { ...task, command: ["sh", "-c", script], env: ["PATH", "AGENT_RUNTIME_STORE"] };
+}
+
+const withTask = (flags, script) => governed(flags, { "AGENTS.md": "Work.", "agent.json": manifest(script) });
+const pidIn = async (box) => Number(await until(() => box.exists("pid") && box.read("pid")));
+
+describe.concurrent("task run --agent", () => {
+  test("a Task costs a call and its time whether or not it is accepted, until the cap", async () => {
+    const box = await withTask("--budget calls=2 --budget seconds=1000 --budget mail=1", "echo x >> ran; test -e ok");
+    expect((await box.run(RUN)).error.error).toBe("not_accepted");
+    box.write("ok", "");
+    const accepted = await box.ok(RUN);
+    expect(await box.run(RUN)).toMatchObject({ code: 3, stdout: "" });
+    expect(box.read("ran")).toBe("x\nx\n");
+    const seconds = Math.max(1, Math.ceil(accepted.json.duration_ms / 1000));
+    expect(await box.effects()).toMatchObject([
+      { state: "succeeded", tool: "task" },
+      { state: "succeeded", quote: { seconds: 300 }, charges: { calls: 1, seconds, mail: 0 } },
+    ]);
+  });
+
+  test("its timeout is shortened to the seconds that remain, and using them all is no overrun", async () => {
+    const box = await withTask("--budget seconds=1", HANG);
+    expect((await box.run(RUN)).json).toMatchObject({ timed_out: true, rejection: expect.stringContaining("budget") });
+    expect(await box.status()).toMatchObject({ status: "active", budgets: { seconds: { spent: 1, held: 0 } } });
+    expect((await box.run(RUN)).code).toBe(3);
+  });
+
+  test.each([
+    ["suspension", 3, (box) => box.gov("suspend coder")],
+    ["SIGINT", 130, (_, child) => child.kill("SIGINT")],
+  ])("%s ends its process group, and it settles at what it took", async (_, code, stop) => {
+    const box = await withTask("--budget seconds=1000", HANG);
+    const child = box.start(RUN);
+    const pid = await pidIn(box);
+    await stop(box, child);
+    const result = await child.done;
+    expect([result.code, result.json, isAlive(pid)]).toMatchObject([code, { cancelled: true, accepted: false }, false]);
+    const spent = Math.ceil(result.json.duration_ms / 1000);
+    expect((await box.status()).budgets.seconds).toMatchObject({ spent, held: 0 });
+  });
+
+  test("after SIGKILL the next Task settles it, for as long as it lived", async () => {
+    const box = await withTask("--budget seconds=300 --budget calls=9", HANG);
+    const child = box.start(RUN);
+    await pidIn(box);
+    expect((await box.run(RUN)).error.message).toContain("held 300");
+    child.kill("SIGKILL");
+    await child.done;
+    const markers = () => readdirSync(box.home).filter((name) => name.includes("-died-"));
+    const marker = join(box.home, await until(() => markers()[0]));
+    await until(() => Bun.file(marker).size);
+    const diedAt = new Date(Date.parse((await box.effects())[0].admittedAt) + 41_500);
+    utimesSync(marker, diedAt, diedAt);
+
+    box.write("agent.json", manifest("true"));
+    await box.ok(RUN);
+    expect((await box.effects())[0]).toMatchObject({ state: "succeeded", charges: { seconds: 42, calls: 1 } });
+    expect(markers()).toEqual([]);
+  });
+
+  test("an unknown or suspended agent, a destination limit and another definition start nothing", async () => {
+    const box = await withTask("--destinations example.com", "touch ran");
+    await box.gov("init pinned --definition agent.json");
+    await box.gov("init paused");
+    await box.gov("suspend paused");
+    box.write("other.json", manifest("touch ran; true"));
+    for (const [flags, code] of [
+      [["--agent", "nobody"], "not_found"],
+      [["--agent", ""], "not_found"],
+      [["--agent", "coder", "--store", "absent.db"], "not_found"],
+      [["--agent", "paused"], "suspended"],
+      [["--agent", "coder"], "destination_limit"],
+      [["--agent", "pinned", "--manifest", "other.json"], "definition_mismatch"],
+    ]) {
+      expect((await box.run(["task", "run", ...flags])).error.error).toBe(code);
+    }
+    expect([box.exists("ran"), box.exists("absent.db")]).toEqual([false, false]);
+    await box.ok(["task", "run", "--agent", "pinned"]);
+  });
+
+  test("a Task can read and suspend its agent, but loosen nothing", async () => {
+    const loosening = [
+      "init other",
+      "budget coder calls=99",
+      "activate coder",
+      "apply coder --file x",
+      "token issue me",
+    ].concat("token revoke me", "reconcile coder --all --outcome not_applied --proof x");
+    const script = [...loosening, "status coder", "suspend coder"].map(
+      (line) => `${BINARY} governance ${line} >> out 2>&1`,
+    );
+    const box = await withTask("--budget calls=1", script.join("; "));
+    expect((await box.run(RUN)).code).toBe(3);
+    const outputs = box.read("out").trim().split("\n");
+    expect(outputs.slice(0, loosening.length).map((line) => JSON.parse(line).error)).toEqual(
+      loosening.map(() => "owner_only"),
+    );
+    expect(await box.status()).toMatchObject({ status: "suspended", budgets: { calls: { limit: 1 } } });
+  });
+});
