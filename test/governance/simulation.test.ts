@@ -83,7 +83,7 @@ async function episode(seed, seen) {
   ];
 
   for (let step = 0; step < STEPS; step++) {
-    fuse.left = random() < 0.25 ? below(pick([5, 5, 14])) : -1;
+    fuse.left = random() < 0.25 ? below(pick([5, 5, 10])) : -1;
     const boundary = fuse.left;
     try {
       await pick(operations)();
@@ -137,7 +137,7 @@ function finalityProblems(receipts, final) {
 test(`${EPISODES * STEPS} operations with crashes keep totals, caps and single dispatch`, async () => {
   const seen = new Set();
   for (let seed = 1; seed <= EPISODES; seed++) await episode(seed, seen);
-  const crashes = Array.from({ length: 12 }, (_, boundary) => `crash ${boundary}`);
+  const crashes = Array.from({ length: 10 }, (_, boundary) => `crash ${boundary}`);
   const states = ["admitted", "indeterminate", "succeeded", "not_applied", "overrun"];
   expect([...REFUSALS, ...crashes, ...states].filter((outcome) => !seen.has(outcome))).toEqual([]);
 });

@@ -2,20 +2,13 @@ import { initAgent } from "../../src/governance/agent/manage.ts";
 import { bind } from "../../src/governance/gateway/binding.ts";
 import { reserve } from "../../src/governance/gateway/reserve.ts";
 import { localHost } from "../../src/governance/host.ts";
-import { parseCap } from "../../src/governance/limits/caps.ts";
-import { openStore } from "../../src/store/open.ts";
-
-
-import { newStore, sandbox } from "../support/sandbox.ts";
-
-
 import { listReceipts } from "../../src/governance/ledger/receipts.ts";
+import { parseCap } from "../../src/governance/limits/caps.ts";
 import { overviewOf } from "../../src/governance/status.ts";
+import { openStore } from "../../src/store/open.ts";
 import { sql } from "../../src/store/sql.ts";
-
-
+import { newStore, sandbox } from "../support/sandbox.ts";
 export const caps = (budgets) => Object.entries(budgets).map(([id, cap]) => parseCap(id, String(cap)));
-
 export const newWork = (more = {}) => ({ taskId: crypto.randomUUID(), taskDigest: "sha256:work", ...more });
 
 /** A host with no platform limits, whatever this machine has. */

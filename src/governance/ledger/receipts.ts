@@ -25,7 +25,7 @@ export async function listReceipts(host: Host, agentId: string, query: ReceiptQu
     const matching = holds.map(receipt).filter((hold) => hold.state === state);
     return latest ? matching.slice(-limit) : matching.slice(0, limit);
   }
-  const ofState = state ? sql`AND state = ${state}` : sql``;
+  const ofState = state ? sql`AND effect_outcomes.state = ${state}` : sql``;
   const which = sql`sequence > ${after} ${ofState} ORDER BY sequence ${latest ? sql`DESC` : sql`ASC`} LIMIT ${limit}`;
   const receipts = (await store.all(selectEffects(head, which))).map(receipt);
   return latest ? receipts.reverse() : receipts;
