@@ -9,6 +9,16 @@ async function importValidator(path: string): Promise<Validator<unknown>> {
   return (await import(path)).default;
 }
 
+/** Generated code leans on typebox for string lengths and unique items, which would load much of it for two lines. */
+function withoutTypebox(code: string): string {
+  const body = code
+    .replace(/^import .*$/gm, "")
+    .replaceAll("Guard.CodePointCount(", "((text) => [...text].length)(")
+    .replaceAll("Hashing.Hash", "canonicalJson");
+  const guard = body.includes("Guard.") ? 'import { Guard } from "typebox/guard";' : "";
+  return `${guard} import { canonicalJson } from ${JSON.stringify(`${import.meta.dir}/src/support/digest.ts`)}; ${body}`;
+}
+
 /** Replaces each `*.validator.ts` with generated code, so that the binary starts without loading typebox. */
 const generatedValidators: BunPlugin = {
   name: "generated-validators",
@@ -16,7 +26,7 @@ const generatedValidators: BunPlugin = {
     build.onLoad({ filter: /\.validator\.ts$/ }, async ({ path }) => {
       const schema = (await importValidator(path)).schema();
       const { Code: code, External } = Code(schema);
-      const contents = `${code}
+      const contents = `${withoutTypebox(code)}
         SetExternal({ variables: [${External.variables.join(", ")}] });
         export default { check: Check, schema: () => JSON.parse(${JSON.stringify(JSON.stringify(schema))}) };`;
       return { contents, loader: "js" };
@@ -45,6 +55,7 @@ async function buildBinary(outfile = "agent-runtime", platform?: string, executa
     minify: true,
     format: "esm",
     splitting: true,
+    minChunkSize: 20_000,
     plugins: [generatedValidators, builtValues],
   });
 }

@@ -12,4 +12,4 @@ async function exit(code: number): Promise<never> {
 process.on("uncaughtException", (error) => reportFailure(error).then(exit));
 process.on("unhandledRejection", (error) => reportFailure(error).then(exit));
 
-await dispatch(root, process.argv.slice(2), "agent-runtime").catch(reportFailure).then(exit);
+dispatch(root, process.argv.slice(2), "agent-runtime").catch(reportFailure).then(exit);
