@@ -33,7 +33,7 @@ export interface History {
 /** Every goal in the store, the latest first. */
 export async function listGoals(store: Store): Promise<GoalSummary[]> {
   const rows = await store.all<GoalRow & { turns: number; reason: string | null; message: string }>(sql`
-    SELECT goals.*, reason, message, (SELECT count(*) FROM goal_turns WHERE goal_turns.goal = goals.key) AS turns
+    SELECT goals.*, reason, message, (SELECT count(*) FROM goal_turns WHERE goal_turns.goal = goals.key AND counted = 1) AS turns
     FROM goals LEFT JOIN goal_drives ON goal_drives.goal = goals.key`);
   return rows
     .sort((a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at))

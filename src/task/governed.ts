@@ -1,7 +1,6 @@
 // A Task as one effect of an agent.
 
-import { Denial } from "../governance/denial.ts";
-import { type Binding, bind, hasBudget, type Work } from "../governance/gateway/binding.ts";
+import { type Binding, bind, capsModels, type Work } from "../governance/gateway/binding.ts";
 import type { Hold } from "../governance/gateway/hold.ts";
 import { reserve } from "../governance/gateway/reserve.ts";
 import { secondsTaken, secondsToReserve, timeoutUnder } from "../governance/gateway/seconds.ts";
@@ -11,9 +10,13 @@ import { EFFECTS } from "../governance/limits/rules.ts";
 import { digest, digestValue } from "../support/digest.ts";
 import { formatDuration } from "../support/duration.ts";
 import { messageOf } from "../support/errors.ts";
+import type { MeteredOptions, Metering, Runner } from "./metered.ts";
 import { observeTask } from "./observed.ts";
-import { runTask, type TaskOptions, type TaskResult } from "./run.ts";
+import { runTask, type TaskResult } from "./run.ts";
 import type { Task } from "./task.ts";
+
+const BYPASSED =
+  "the client reported usage that never passed the meter: its settings or login send requests to another address";
 
 export interface Governor extends Pick<Work, "definition" | "findMission"> {
   host: Host;
@@ -23,6 +26,8 @@ export interface Governor extends Pick<Work, "definition" | "findMission"> {
 export interface GovernedResult extends TaskResult {
   /** What took the Task's authority away after it was admitted. Such a Task is never accepted. */
   stoppedBy?: unknown;
+  /** Present if the agent has a `usd` or `tokens` budget. */
+  metering?: Metering;
 }
 
 /** Reserves for a Task, or throws if the agent's limits do not admit it. What it gives runs the Task and settles. */
@@ -30,15 +35,11 @@ export async function admitTask(
   { host, agentId, ...work }: Governor,
   task: Task,
   signal?: AbortSignal,
-): Promise<(options: TaskOptions) => Promise<GovernedResult>> {
+): Promise<(options: MeteredOptions) => Promise<GovernedResult>> {
   const taskId = `task:${task.id.slice(0, 100)}:${crypto.randomUUID()}`;
   const input = { command: task.command, cwd: task.cwd, inputDigest: digest(task.input) };
   const binding = await bind(host, agentId, { ...work, taskId, taskDigest: digestValue(input) });
-  const unmetered = ["usd", "tokens"].find((budgetId) => hasBudget(binding, budgetId));
-  if (unmetered) {
-    const message = `agent "${agentId}" has a ${unmetered} budget, which nothing would enforce inside a Task`;
-    throw new Denial("unmetered_budget", message);
-  }
+  const run = capsModels(binding) ? await (await import("./metered.ts")).meteredRunner(binding) : runTask;
   const hold = await reserve(binding, {
     ...EFFECTS.task,
     input,
@@ -48,10 +49,14 @@ export async function admitTask(
     diesWithHolder: true,
     signal,
   });
-  return (options) => observeTask(task.id, () => runAdmitted(binding, hold, task, options));
+  return (options) => observeTask(task.id, () => runAdmitted({ binding, hold, run }, task, options));
 }
 
-async function runAdmitted(binding: Binding, hold: Hold, task: Task, options: TaskOptions): Promise<GovernedResult> {
+async function runAdmitted(
+  { binding, hold, run }: { binding: Binding; hold: Hold; run: Runner },
+  task: Task,
+  options: MeteredOptions,
+): Promise<GovernedResult> {
   using watch = new Watch(binding, { signal: options.signal });
   await watch.checkpoint("pre_step").catch(async (error) => {
     await hold.notApplied("it was stopped before it started");
@@ -59,13 +64,17 @@ async function runAdmitted(binding: Binding, hold: Hold, task: Task, options: Ta
   });
   const timeoutMs = timeoutUnder(hold, task.timeoutMs);
   const { deathMarker } = hold;
-  const result = await runTask({ ...task, timeoutMs }, { ...options, signal: watch.signal, deathMarker });
-  await hold.settle({ seconds: secondsTaken(hold, result.duration_ms) });
+  const result = await run({ ...task, timeoutMs }, { ...options, signal: watch.signal, deathMarker });
+  // The Task itself reserved no tokens or dollars, so charging it any suspends the agent.
+  const unseen = result.metering?.unseen;
+  await hold.settle({ seconds: secondsTaken(hold, result.duration_ms), ...unseen }, unseen && BYPASSED);
   try {
     await watch.checkpoint("post_output");
   } catch (stoppedBy) {
     return { ...result, accepted: false, rejection: messageOf(stoppedBy), stoppedBy };
   }
+  const denial = result.metering?.denial;
+  if (denial) return { ...result, accepted: false, rejection: denial.message };
   if (!result.timed_out || timeoutMs === task.timeoutMs) return result;
   return { ...result, rejection: `timed out after ${formatDuration(timeoutMs)}, all that its agent's budget had left` };
 }

@@ -27,6 +27,8 @@ export interface TaskOptions {
   signal?: AbortSignal;
   /** Sees all of the output as it comes, after masking. */
   onOutput?: Sink;
+  /** Takes standard error, unmasked, which then is no part of the output. */
+  errors?: Sink;
   mask?: Mask;
   deathMarker?: ProcessOptions["deathMarker"];
 }

@@ -1,5 +1,5 @@
 import { listReceipts } from "../../src/governance/ledger/receipts.ts";
-import { Meter } from "../../src/governance/meter/meter.ts";
+import { Meter, meterSettings } from "../../src/governance/meter/meter.ts";
 import { overviewOf } from "../../src/governance/status.ts";
 import { activeAgent } from "../governance/support.ts";
 import { MOCK_KEY, modelMock } from "../support/model-mock.ts";
@@ -59,8 +59,8 @@ export function send(env, wire, { body: more, headers: others, signal, ...shape 
 export async function metered(budgets, script?, { env = KEYS, patience, rules } = {}) {
   const mock = modelMock(script);
   const { host, binding } = await activeAgent(budgets, { rules });
-  const meter = await Meter.start(binding, { env: { ...upstreamsAt(mock), ...env }, patience });
-  const childEnv = meter.route({});
+  const meter = new Meter(binding, await meterSettings({ ...upstreamsAt(mock), ...env }), { patience });
+  const childEnv = meter.route({ command: ["sh"], env: {} }).env;
   return {
     ...{ mock, host, meter, env: childEnv },
     send: (wire, shape?) => send(childEnv, wire, shape),

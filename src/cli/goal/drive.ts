@@ -1,5 +1,7 @@
+import { CLIENT_NAMES } from "../../goal/clients/names.ts";
 import { type Agent, commandAgent, manifestAgent } from "../../goal/drive/agent.ts";
-import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS, driveGoal } from "../../goal/drive/drive.ts";
+import { driveGoal } from "../../goal/drive/drive.ts";
+import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "../../goal/drive/limits.ts";
 import { adoptOrphans } from "../../process/orphans.ts";
 import { openStore } from "../../store/open.ts";
 import { usageError } from "../../support/errors.ts";
@@ -15,6 +17,11 @@ import { goalFlags } from "./flags.ts";
 import { logProgress } from "./progress.ts";
 
 const agentFlags = {
+  client: {
+    type: "enum",
+    options: [...CLIENT_NAMES],
+    description: "Run this client as the agent; arguments after -- are added to its own",
+  },
   manifest: {
     type: "string",
     valueHint: "file",
@@ -30,14 +37,17 @@ const agentFlags = {
 
 async function agentOf({
   rest: command,
+  client,
   manifest,
   env,
   "turn-timeout": limit,
 }: Args<typeof agentFlags>): Promise<Agent> {
-  if (command.length > 0 === (manifest !== undefined))
-    throw usageError("name the agent with either -- COMMAND or --manifest");
+  if ((client !== undefined || command.length > 0) === (manifest !== undefined)) {
+    throw usageError("name the agent with one of --client, --manifest and -- COMMAND");
+  }
   if (!env.every((name) => new RegExp(ENV_NAME_PATTERN).test(name))) throw usageError(`--env ${ENV_NAME_RULE}`);
   const options = { env, timeoutMs: limit === undefined ? undefined : timeout("turn-timeout", limit) };
+  if (client) return (await import("../../goal/clients/agent.ts")).clientAgent(client, command, options);
   return manifest === undefined
     ? commandAgent(command, options)
     : manifestAgent(await readTaskManifest(manifest), options);
@@ -45,7 +55,7 @@ async function agentOf({
 
 export default defineCommand({
   description: "Run an agent, turn after turn, until the goal is proven or there is a reason to pause",
-  example: "goal drive --max-turns 10 --env ANTHROPIC_API_KEY -- claude -p --permission-mode acceptEdits",
+  example: "goal drive --agent coder --client claude --max-turns 10",
   args: {
     "max-turns": {
       type: "string",

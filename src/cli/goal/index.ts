@@ -8,6 +8,7 @@ export default {
     drive: () => import("./drive.ts"),
     status: () => import("./status.ts"),
     next: () => import("./next.ts"),
+    hook: () => import("./hook.ts"),
     verify: () => import("./verify.ts"),
     add: () => import("./add.ts"),
     check: () => import("./check.ts"),

@@ -1,11 +1,13 @@
 import type { DriveEvent } from "../../goal/drive/driver.ts";
 import type { Goal } from "../../goal/journal/schema.ts";
 import type { Verdict } from "../../goal/proof/verdicts.ts";
+import { formatUsage } from "../../governance/meter/spend.ts";
 import { stopwatch } from "../../support/clock.ts";
 import { formatDuration } from "../../support/duration.ts";
 import { LiveBlock } from "../live.ts";
-import { bold, dim, oneLine } from "../style.ts";
+import { bold, dim, MARK, oneLine, plain } from "../style.ts";
 import { turnSummary } from "./history-view.ts";
+import { waitNotice } from "./progress.ts";
 import { checklistView, phasesView } from "./view.ts";
 
 const LATEST_LINES = 8;
@@ -15,7 +17,7 @@ const MOST_ITEMS = 8;
 export class LiveDrive {
   readonly #block = new LiveBlock(() => this.#draw());
   readonly #elapsedMs = stopwatch();
-  #state: { goal: Goal; items: Verdict[]; turn: number } | undefined;
+  #state: { goal: Goal; items: Verdict[]; turn: number; uncounted: number } | undefined;
   #activity = "";
   #lines: string[] = [];
 
@@ -28,6 +30,13 @@ export class LiveDrive {
         break;
       case "output":
         if (event.line.trim()) this.#lines = [...this.#lines.slice(1 - LATEST_LINES), event.line];
+        break;
+      case "usage":
+        this.#activity = `agent at work · ${formatUsage(event.usage)}`;
+        break;
+      case "waiting":
+        this.#activity = "waiting for a rate limit to end";
+        this.#block.keep(`${MARK.warning} ${plain(waitNotice(event))}`);
         break;
       case "check_started":
         this.#activity = `checking ${event.item}`;
@@ -43,11 +52,11 @@ export class LiveDrive {
 
   #draw(): string[] {
     if (!this.#state) return [this.#activity];
-    const { goal, items, turn } = this.#state;
+    const { goal, items, turn, uncounted } = this.#state;
     const elapsed = formatDuration(Math.max(1, Math.floor(this.#elapsedMs() / 1000)) * 1000);
     return [
       "",
-      `${bold(goal.id)}  turn ${turn} of ${this.maxTurns}  ${elapsed}  ${dim(this.#activity)}`,
+      `${bold(goal.id)}  turn ${turn} of ${this.maxTurns + uncounted}  ${elapsed}  ${dim(this.#activity)}`,
       phasesView(goal),
       ...checklistView(items.slice(0, MOST_ITEMS)).split("\n"),
       ...(items.length > MOST_ITEMS ? [dim(`  and ${items.length - MOST_ITEMS} more`)] : []),

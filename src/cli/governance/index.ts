@@ -10,6 +10,7 @@ export default {
     suspend: () => import("./suspend.ts"),
     activate: () => import("./activate.ts"),
     exec: () => import("./exec.ts"),
+    meter: () => import("./meter.ts"),
     effects: () => import("./effects.ts"),
     reconcile: () => import("./reconcile.ts"),
     history: () => import("./history.ts"),

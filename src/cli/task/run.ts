@@ -26,7 +26,7 @@ export default defineCommand({
     const task = await observeRefusal(manifest.id, () => prepareTask(manifest, args.workspace));
     adoptOrphans();
     const options = { signal: interruption(), onOutput: args.stream ? printError : undefined };
-    const { stoppedBy, ...result }: GovernedResult =
+    const { stoppedBy, metering, ...result }: GovernedResult =
       args.agent === undefined
         ? await runTask(task, options)
         : await (await import("./governed.ts")).runAsAgent(args.agent, args, manifest, task, options);
@@ -34,6 +34,7 @@ export default defineCommand({
     if (personReads()) await print((await import("./view.ts")).resultView(result, { withOutput: !args.stream }));
     else for (const piece of resultJson(result)) await print(piece);
     if (stoppedBy) throw stoppedBy;
+    if (metering?.denial) throw metering.denial;
     if (result.accepted) return;
     const code = result.cancelled ? "cancelled" : result.timed_out ? "timed_out" : "not_accepted";
     throw new RuntimeError(code, `Task "${task.id}" was not accepted: ${result.rejection}`);

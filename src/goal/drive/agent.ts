@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { Spend } from "../../governance/meter/spend.ts";
 import { BASE_ENV_NAMES, findExecutable, pickEnv } from "../../process/lookup.ts";
 import { digestValue } from "../../support/digest.ts";
 import { LineSplitter } from "../../support/lines.ts";
@@ -6,9 +7,11 @@ import { TAIL_BYTES } from "../../task/capture.ts";
 import { contextSection } from "../../task/context.ts";
 import type { GovernedResult, Governor } from "../../task/governed.ts";
 import { maskOf } from "../../task/mask.ts";
-import { runTask, type TaskOptions } from "../../task/run.ts";
+import type { MeteredOptions } from "../../task/metered.ts";
+import { runTask } from "../../task/run.ts";
 import type { TaskManifest } from "../../task/schema.ts";
 import { prepareTask, requireExecutable, type Task } from "../../task/task.ts";
+import type { Setback } from "./setbacks.ts";
 import type { Transcript } from "./transcript.ts";
 
 const DEFAULT_TURN_TIMEOUT_MS = 30 * 60_000;
@@ -17,6 +20,8 @@ const MAX_LINE_LENGTH = 2 ** 20;
 export interface TurnRequest {
   workspace: string;
   brief: string;
+  /** The commands of the goal's checks. */
+  checks: string[];
   /** The `AGENT_RUNTIME_*` variables, which tell the agent where it is. */
   runtimeEnv: Record<string, string>;
   /** Makes the turn an effect of this governed agent. */
@@ -27,7 +32,16 @@ export interface TurnRequest {
 /** Makes a turn ready, or throws if it cannot start, in which case no turn is counted. */
 export type Agent = (request: TurnRequest) => Promise<ReadyTurn>;
 
-export type ReadyTurn = (transcript: Transcript, signal: AbortSignal | undefined) => Promise<GovernedResult>;
+export type ReadyTurn = (
+  transcript: Transcript,
+  options: { signal?: AbortSignal; onSpend(total: Spend): void },
+) => Promise<TurnResult>;
+
+export interface TurnResult extends Omit<GovernedResult, "metering"> {
+  /** Absent if nothing measured it. */
+  spent?: Spend;
+  setback?: Setback;
+}
 
 export interface AgentOptions {
   /** Variables to pass on. Their values are masked in the output that is kept. */
@@ -35,24 +49,30 @@ export interface AgentOptions {
   timeoutMs?: number;
 }
 
-export function commandAgent(
+export function commandAgent(command: string[], { env = [], timeoutMs }: AgentOptions = {}): Agent {
+  return taskAgent((request) => commandTask(command, request, { env: [...BASE_ENV_NAMES, ...env], timeoutMs }));
+}
+
+/** `env` names all of its variables. */
+export function commandTask(
   command: string[],
-  { env = [], timeoutMs = DEFAULT_TURN_TIMEOUT_MS }: AgentOptions = {},
-): Agent {
+  { workspace, brief }: TurnRequest,
+  { env = [], timeoutMs = DEFAULT_TURN_TIMEOUT_MS }: AgentOptions,
+): Task {
   const name = command[0] ?? "";
   // A path means what it meant to the shell in which it was typed.
   const typed = name.includes("/") ? findExecutable(resolve(name), "/") : undefined;
-  return taskAgent(({ workspace, brief }) => ({
+  return {
     id: "agent",
     command,
     executable: typed ?? findExecutable(name, workspace),
     cwd: workspace,
-    env: pickEnv([...BASE_ENV_NAMES, ...env]),
+    env: pickEnv(env),
     input: Buffer.from(brief),
     timeoutMs,
     maxOutputBytes: TAIL_BYTES,
     acceptance: { exit_codes: [0] },
-  }));
+  };
 }
 
 /** The brief follows the manifest's own instructions. */
@@ -67,19 +87,31 @@ export function manifestAgent(manifest: TaskManifest, { env = [], timeoutMs }: A
   }, digestValue(manifest));
 }
 
+/** Has the turn's Task admitted, if the drive is governed. What it gives runs the Task. */
+export async function readyTask(
+  prepared: Task,
+  { governor, runtimeEnv, signal }: TurnRequest,
+  definition?: string,
+): Promise<(options: MeteredOptions) => Promise<TurnResult>> {
+  const task = { ...prepared, env: { ...prepared.env, ...runtimeEnv } };
+  if (!governor) return (options) => runTask(task, options);
+  const run = await (await import("../../task/governed.ts")).admitTask({ ...governor, definition }, task, signal);
+  return async (options) => {
+    const { metering, ...result } = await run(options);
+    if (!metering) return result;
+    const { spent, denial } = metering;
+    return { ...result, spent, ...(denial && { setback: { kind: "refused", denial } }) };
+  };
+}
+
 function taskAgent(prepare: (request: TurnRequest) => Task, definition?: string): Agent {
   return async (request) => {
-    const { governor, runtimeEnv } = request;
-    const prepared = prepare(request);
-    requireExecutable(prepared);
-    const task = { ...prepared, env: { ...prepared.env, ...runtimeEnv } };
-    const run = governor
-      ? await (await import("../../task/governed.ts")).admitTask({ ...governor, definition }, task, request.signal)
-      : (options: TaskOptions) => runTask(task, options);
-    return async (transcript, signal) => {
+    const task = prepare(request);
+    requireExecutable(task);
+    const run = await readyTask(task, request, definition);
+    return async (transcript, options) => {
       const lines = new LineSplitter((line) => transcript.say(line), MAX_LINE_LENGTH);
-      const options = { signal, mask: maskOf(prepared.env), onOutput: (chunk: Uint8Array) => lines.write(chunk) };
-      const result = await run(options);
+      const result = await run({ ...options, mask: maskOf(task.env), onOutput: (chunk) => lines.write(chunk) });
       lines.end();
       return result;
     };

@@ -4,6 +4,7 @@ import { Denial } from "../../governance/denial.ts";
 import { requireActive, STALE } from "../../governance/gateway/fences.ts";
 import { refuseInsideTask } from "../../process/inside-task.ts";
 import type { Store } from "../../store/store.ts";
+import { sleep } from "../../support/clock.ts";
 import { codeOf, RuntimeError } from "../../support/errors.ts";
 import { retry } from "../../support/retry.ts";
 import { clip, some } from "../../support/text.ts";
@@ -15,12 +16,11 @@ import { failureOf } from "../proof/outcomes.ts";
 import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
 import type { Agent } from "./agent.ts";
 import { type DriveEvent, Driver } from "./driver.ts";
+import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "./limits.ts";
 import { lockDriver } from "./lock.ts";
 import { observeDrive, observeTurn } from "./observed.ts";
+import { waitAfter } from "./setbacks.ts";
 import { driveOf, goalLeftInTurn, recordRules, recordStop } from "./turns.ts";
-
-export const DEFAULT_MAX_TURNS = 25;
-export const DEFAULT_MAX_STALLS = 3;
 
 export interface DriveOptions {
   /** The journal's path as it was typed. */
@@ -101,8 +101,9 @@ function governedLoop(store: Store, driver: Driver, options: DriveOptions): Prom
 async function loop(store: Store, driver: Driver, options: DriveOptions): Promise<Stop> {
   const { maxTurns = DEFAULT_MAX_TURNS, maxStalls = DEFAULT_MAX_STALLS } = options;
   let settled = await driver.settleLeftover();
+  let waits = 0;
   for (;;) {
-    const { rules, status, turns, stalls } = await driver.record();
+    const { rules, status, turns, uncounted, stalls } = await driver.record();
     const changes = ruleChanges(rules, rulesOf(driver.goal));
     if (changes.length > 0) {
       return pause(
@@ -118,6 +119,9 @@ async function loop(store: Store, driver: Driver, options: DriveOptions): Promis
       return { status: "completed", reason: null };
     }
     if (settled?.blocked) return pause("blocked", clip(settled.blocked, 2000));
+    const { setback, stalled = false, answered } = settled ?? {};
+    if (answered || !setback) waits = 0;
+    const waitMs = setback ? waitAfter(setback, { stalled, waits }) : 0;
     if (stalls >= maxStalls) {
       return pause(
         "stalled",
@@ -125,7 +129,13 @@ async function loop(store: Store, driver: Driver, options: DriveOptions): Promis
       );
     }
     if (turns >= maxTurns) return pause("max_turns", `The goal has had ${turns} turns. Raise --max-turns to continue`);
+    if (setback?.kind === "rate_limit") {
+      options.onEvent?.({ type: "waiting", ms: waitMs, message: setback.message });
+      await sleep(waitMs, options.signal);
+      waits++;
+    }
     options.signal?.throwIfAborted();
-    settled = await observeTurn(store, driver.key, turns + 1, () => driver.takeTurn(turns + 1));
+    const turn = turns + uncounted + 1;
+    settled = await observeTurn(store, driver.key, turn, () => driver.takeTurn(turn));
   }
 }

@@ -1,4 +1,7 @@
 // One goal in the hands of a drive: takes turns, and keeps the journal what the store says it is.
+
+import { type Spend, usageOf } from "../../governance/meter/spend.ts";
+import type { Usage } from "../../governance/pricing/usage.ts";
 import { isFile } from "../../store/open.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Governor } from "../../task/governed.ts";
@@ -16,6 +19,7 @@ import { goalsAt } from "../records.ts";
 import { restoreGoal } from "../repair.ts";
 import type { GoalLocation } from "../standing.ts";
 import type { Agent } from "./agent.ts";
+import { excuses, type Setback } from "./setbacks.ts";
 import { applyReports } from "./settle.ts";
 import { Transcript } from "./transcript.ts";
 import {
@@ -23,6 +27,7 @@ import {
   closeTurn,
   type DriveRecord,
   driveOf,
+  excuseTurn,
   interruptTurn,
   isInTurn,
   lastTurn,
@@ -33,8 +38,10 @@ import {
 const JOURNAL_RESTORED = "journal: it was edited, reverted or deleted, and has been restored; leave it to the runtime";
 
 export type DriveEvent =
-  | { type: "turn_started"; turn: number; goal: Goal; items: Verdict[] }
+  | { type: "turn_started"; turn: number; uncounted: number; goal: Goal; items: Verdict[] }
   | { type: "output"; line: string }
+  | { type: "usage"; usage: Usage }
+  | { type: "waiting"; ms: number; message: string }
   | { type: "check_started"; item: string }
   | { type: "turn_settled"; turn: Omit<Turn, "output">; goal: Goal; items: Verdict[] };
 
@@ -48,6 +55,10 @@ interface DriverOptions {
 export interface SettledTurn {
   proof?: Proof;
   blocked?: string;
+  stalled: boolean;
+  setback?: Setback;
+  /** Whether a model answered the agent, as far as is known. */
+  answered?: boolean;
 }
 
 /** What a turn must change, besides the workspace, not to count as a stall. */
@@ -117,18 +128,34 @@ export class Driver {
       ...(!holdsCredential(store.location) && { AGENT_RUNTIME_STORE: store.location }),
       ...(governor && { AGENT_RUNTIME_TENANT: governor.host.principal.tenantId }),
     };
-    const run = await agent({ workspace, brief: await briefOf(store, this.head), runtimeEnv, governor, signal });
+    const checks = rulesOf(this.goal).checks.map(({ command }) => command);
+    const run = await agent({
+      workspace,
+      brief: await briefOf(store, this.head),
+      checks,
+      runtimeEnv,
+      governor,
+      signal,
+    });
 
     const id = { goal: this.key, turn };
     await beginTurn(store, id, phase, this.askedPath);
-    onEvent?.({ type: "turn_started", turn, goal: this.goal, items: await this.#verdicts() });
+    const { uncounted } = await this.record();
+    onEvent?.({ type: "turn_started", turn, uncounted, goal: this.goal, items: await this.#verdicts() });
     const transcript = new Transcript(store, id, (line) => onEvent?.({ type: "output", line }));
-    const { exit_code, duration_ms, rejection, stoppedBy } = await run(transcript, signal);
-    await transcript.end({ exit_code, duration_ms, rejection });
-    if (!stoppedBy) return this.settleLeftover(before);
-    // Neither its reports nor the checks, which run its code, go ahead until the agent may work again.
-    await this.#interrupt(id);
-    throw stoppedBy;
+    const onSpend = (total: Spend): void => onEvent?.({ type: "usage", usage: usageOf(total) });
+    const { exit_code, duration_ms, rejection, stoppedBy, spent, setback } = await run(transcript, { signal, onSpend });
+    const usage = spent && usageOf(spent);
+    const tokens = usage?.totalTokens ?? 0;
+    if (excuses(setback, tokens)) await excuseTurn(store, id);
+    await transcript.end({ exit_code, duration_ms, rejection, usage });
+    if (stoppedBy) {
+      // Neither its reports nor the checks, which run its code, go ahead until the agent may work again.
+      await this.#interrupt(id);
+      throw stoppedBy;
+    }
+    const settled = await this.settleLeftover(setback && setback.kind !== "permission" ? undefined : before);
+    return settled && { ...settled, setback, answered: tokens > 0 };
   }
 
   /** Settles the latest turn if it is not yet. Without `before`, it was cut short, and is not held to be a stall. */
@@ -159,7 +186,7 @@ export class Driver {
         goal,
         items: await this.#verdicts(),
       });
-      return { proof, blocked };
+      return { proof, blocked, stalled };
     } catch (error) {
       if (this.options.signal?.aborted || (error instanceof RuntimeError && error.resumable)) await this.#interrupt(id);
       throw error;

@@ -1,6 +1,6 @@
 // A drive and its turns as spans. Every drive of one goal is in the same trace.
 import { currentScope } from "../../events/scope.ts";
-import { type TokenUsage, traced, usageAttributes } from "../../events/traces.ts";
+import { traced, usageAttributes } from "../../events/traces.ts";
 import type { Store } from "../../store/store.ts";
 import { goalByKey } from "../records.ts";
 import { lastTurn } from "./turns.ts";
@@ -41,7 +41,7 @@ export function observeTurn<T>(store: Store, key: string, turn: number, take: ()
     "gen_ai.conversation.id": key,
   };
   return traced(scope, { name: "agent_runtime.turn", attributes }, take, async () => {
-    const taken: { phase: string; usage?: TokenUsage } | undefined = await lastTurn(store, key).catch(() => undefined);
+    const taken = await lastTurn(store, key).catch(() => undefined);
     return { attributes: { "agent_runtime.goal.phase": taken?.phase, ...usageAttributes(taken?.usage) } };
   });
 }

@@ -1,4 +1,5 @@
 // Drives and their turns in the store.
+import type { Usage } from "../../governance/pricing/usage.ts";
 import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import { timestamp } from "../../support/clock.ts";
@@ -12,6 +13,8 @@ export interface DriveRecord {
   stalls: number;
   status: "driving" | "paused" | "completed";
   turns: number;
+  /** Further turns, which a setback kept from counting. */
+  uncounted: number;
 }
 
 /** How the agent's Task ended. A turn whose driver was killed has none. */
@@ -21,6 +24,8 @@ export interface TurnEnding {
   output_digest: string;
   /** Why the Task was not accepted. */
   rejection?: string;
+  /** As the meter measured it or, without one, as the client reported it. */
+  usage?: Usage;
 }
 
 export interface Turn extends Partial<TurnEnding> {
@@ -29,6 +34,8 @@ export interface Turn extends Partial<TurnEnding> {
   state: "running" | "interrupted" | "settled";
   phase: Phase;
   started_at: string;
+  /** Whether it counts towards the most that a goal may have. */
+  counted: boolean;
   reports: string[];
   refusals: string[];
   output: string;
@@ -40,14 +47,15 @@ export interface TurnId {
 }
 
 type TurnRow = Pick<Turn, "turn" | "state" | "phase" | "started_at"> &
-  Record<"reports" | "refusals", string> & { ending: string | null };
+  Record<"reports" | "refusals", string> & { ending: string | null; counted: number };
 
-function turnOf({ turn, state, phase, started_at, ending, reports, refusals }: TurnRow): Omit<Turn, "output"> {
+function turnOf({ turn, state, phase, started_at, counted, ending, reports, refusals }: TurnRow): Omit<Turn, "output"> {
   return {
     turn,
     state,
     phase,
     started_at,
+    counted: counted === 1,
     ...JSON.parse(ending ?? "{}"),
     reports: JSON.parse(reports),
     refusals: JSON.parse(refusals),
@@ -56,7 +64,9 @@ function turnOf({ turn, state, phase, started_at, ending, reports, refusals }: T
 
 export async function driveOf(store: Store, goal: string): Promise<DriveRecord | undefined> {
   const row = await store.get<Omit<DriveRecord, "rules"> & { rules: string }>(sql`
-    SELECT rules, stalls, status, (SELECT count(*) FROM goal_turns WHERE goal = ${goal}) AS turns
+    SELECT rules, stalls, status,
+      (SELECT count(*) FROM goal_turns WHERE goal = ${goal} AND counted = 1) AS turns,
+      (SELECT count(*) FROM goal_turns WHERE goal = ${goal} AND counted = 0) AS uncounted
     FROM goal_drives WHERE goal = ${goal}`);
   return row && { ...row, rules: JSON.parse(row.rules) };
 }
@@ -89,6 +99,10 @@ export async function beginTurn(store: Store, { goal, turn }: TurnId, phase: Pha
 
 export function updateTurn({ goal, turn }: TurnId, assignments: Statement): Statement {
   return sql`UPDATE goal_turns SET ${assignments} WHERE goal = ${goal} AND turn = ${turn}`;
+}
+
+export async function excuseTurn(store: Store, id: TurnId): Promise<void> {
+  await store.run(updateTurn(id, sql`counted = 0`));
 }
 
 export async function interruptTurn(store: Store, id: TurnId): Promise<void> {

@@ -86,6 +86,11 @@ export function hasBudget({ caps }: Binding, budgetId: string): boolean {
   return caps.some((cap) => cap.budgetId === budgetId);
 }
 
+/** Whether what models use counts against the agent. */
+export function capsModels(binding: Binding): boolean {
+  return hasBudget(binding, "usd") || hasBudget(binding, "tokens");
+}
+
 /** Throws unless the agent is exactly as it was bound. */
 export async function requireCurrent({ host: { store }, head: bound }: Binding): Promise<void> {
   const { head } = await requireAgent(store, bound);

@@ -1,9 +1,10 @@
 // Sends one model request upstream once it is paid for, and settles it from the reply as that streams past.
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { capsModels } from "../gateway/binding.ts";
 import type { ModelFacts } from "../pricing/catalog.ts";
 import { type Demand, inputBound, outputCeiling } from "../pricing/quote.ts";
 import { Observer } from "./observer.ts";
-import { capsModels, type Payer, Payment } from "./payment.ts";
+import { type Payer, Payment } from "./payment.ts";
 import type { Wire } from "./wires/wire.ts";
 
 /** Failures before a byte of the request was sent. */

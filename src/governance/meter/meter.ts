@@ -9,7 +9,8 @@ import { type ModelFacts, modelFacts } from "../pricing/catalog.ts";
 import { loadPriceList } from "../pricing/price-list.ts";
 import type { ConfiguredPrice } from "../pricing/schema.ts";
 import { exchange } from "./exchange.ts";
-import { addSpend, NOTHING_SPENT, type Spend } from "./payment.ts";
+import { type Child, routeClient } from "./routes.ts";
+import { addSpend, NOTHING_SPENT, type Spend } from "./spend.ts";
 import { endToEnd, Upstream } from "./upstream.ts";
 import { VENDORS, type VendorId } from "./vendors.ts";
 
@@ -24,32 +25,39 @@ const PATIENCE = {
   closingMs: 20_000,
 };
 
-export interface MeterOptions {
-  /** The caller's: it has the real keys and addresses. */
-  env: Environment;
+/** What the caller's environment says about addresses, keys and prices. */
+export interface MeterSettings {
+  upstreams: Map<string, Upstream>;
+  prices: Map<string, ConfiguredPrice>;
+}
+
+export async function meterSettings(env: Environment): Promise<MeterSettings> {
+  const upstreams = new Map(Object.entries(VENDORS).map(([id, vendor]) => [id, new Upstream(vendor, env)]));
+  return { upstreams, prices: await loadPriceList(env) };
+}
+
+interface MeterOptions {
   patience?: Partial<typeof PATIENCE>;
   /** Told the total after each request. */
   onSpend?(total: Spend): void;
 }
 
-export class Meter {
+export class Meter implements AsyncDisposable {
   /** What the requests so far cost, with the worst case for any whose cost is unknown. */
   spent = NOTHING_SPENT;
   /** The gateway's last refusal of a request. */
   denial: Denial | undefined;
   readonly #secret = crypto.randomUUID();
-  readonly #upstreams: Map<string, Upstream>;
   readonly #patience: typeof PATIENCE;
   readonly #inFlight = new Map<Promise<unknown>, AbortController>();
   readonly #closing = new AbortController();
   readonly #server: Bun.Server<undefined>;
 
-  private constructor(
+  constructor(
     private readonly binding: Binding,
-    private readonly prices: Map<string, ConfiguredPrice>,
-    private readonly options: MeterOptions,
+    private readonly settings: MeterSettings,
+    private readonly options: MeterOptions = {},
   ) {
-    this.#upstreams = new Map(Object.entries(VENDORS).map(([id, vendor]) => [id, new Upstream(vendor, options.env)]));
     this.#patience = { ...PATIENCE, ...options.patience };
     this.#server = Bun.serve({
       hostname: "127.0.0.1",
@@ -61,31 +69,23 @@ export class Meter {
     });
   }
 
-  static async start(binding: Binding, options: MeterOptions): Promise<Meter> {
-    return new Meter(binding, await loadPriceList(options.env), options);
-  }
-
   /** Only the child is told the secret in it, so the address is what admits a client's own login. */
-  urlOf(vendor: VendorId): string {
+  #urlOf(vendor: VendorId): string {
     return `${this.#server.url.origin}/${this.#secret}/${vendor}${vendor === "openai" ? "/v1" : ""}`;
   }
 
-  /** A child's environment with its model traffic sent here, and a token wherever a key was or would be. */
-  route(env: Record<string, string>): Record<string, string> {
+  /** A child with its model traffic sent here, and a token wherever a key was or would be. */
+  route({ command, env }: Child): Child {
     const routed = { ...env };
-    for (const [id, upstream] of this.#upstreams) {
+    for (const [id, upstream] of this.settings.upstreams) {
       for (const [name, value] of Object.entries(routed)) routed[name] = upstream.disguise(value);
       for (const { variable, token } of upstream.keys) routed[variable] = token;
-      routed[upstream.vendor.urlVariable] = this.urlOf(id as VendorId);
+      routed[upstream.vendor.urlVariable] = this.#urlOf(id as VendorId);
     }
     if (Object.keys(env).some((name) => /^(http|all)s?_proxy$/i.test(name))) {
       routed.NO_PROXY = routed.no_proxy = [env.NO_PROXY ?? env.no_proxy ?? [], "127.0.0.1"].flat().join(",");
     }
-    return routed;
-  }
-
-  factsOf(model: string, vendor?: string, url = ""): ModelFacts {
-    return modelFacts({ model, vendor, url }, this.prices.get(model));
+    return routeClient(command, routed, (vendor) => this.#urlOf(vendor));
   }
 
   /** Takes no more requests, and resolves once the ledger has the outcome of each that it took. */
@@ -98,10 +98,14 @@ export class Meter {
     await this.#server.stop(true);
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   #serve(request: Request): Promise<Response> | Response {
     const { pathname, search } = new URL(request.url);
     const [, secret = "", id = "", ...rest] = pathname.split("/");
-    const upstream = this.#upstreams.get(id);
+    const upstream = this.settings.upstreams.get(id);
     // Comparing digests takes no longer for a near miss.
     if (!upstream || digest(secret) !== digest(this.#secret)) return new Response("not your meter\n", { status: 401 });
 
@@ -155,7 +159,8 @@ export class Meter {
       waitMs: this.#patience.roomMs,
       onSpend: (spend: Spend) => this.#count(spend),
     };
-    const factsOf = (model: string): ModelFacts => this.factsOf(model, id, target.url.href);
+    const factsOf = (model: string): ModelFacts =>
+      modelFacts({ model, vendor: id, url: target.url.href }, this.settings.prices.get(model));
     const { response, settled } = await exchange(payer, {
       ...target,
       wire,

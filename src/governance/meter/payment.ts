@@ -8,6 +8,7 @@ import type { ModelFacts } from "../pricing/catalog.ts";
 import { costOf, type Price } from "../pricing/price.ts";
 import { type Demand, Quote } from "../pricing/quote.ts";
 import { type BilledUsage, tokensOf } from "../pricing/usage.ts";
+import type { Spend } from "./spend.ts";
 
 /** After this long, a request that has not been settled counts as stuck. */
 const LONGEST_REQUEST_MS = 3_600_000;
@@ -26,23 +27,6 @@ export interface Order {
   destination?: string;
   /** Ends the wait for room. */
   signal?: AbortSignal;
-}
-
-/** `usd` is in micro-dollars, and absent where the price is unknown. */
-export interface Spend {
-  tokens: number;
-  usd?: number;
-}
-
-export const NOTHING_SPENT: Spend = { tokens: 0, usd: 0 };
-
-export function addSpend(a: Spend, b: Spend): Spend {
-  const tokens = a.tokens + b.tokens;
-  return a.usd === undefined || b.usd === undefined ? { tokens } : { tokens, usd: a.usd + b.usd };
-}
-
-export function capsModels(binding: Binding): boolean {
-  return hasBudget(binding, "usd") || hasBudget(binding, "tokens");
 }
 
 export function priceOf({ tier, unpriced }: Pick<Demand, "tier" | "unpriced">, facts: ModelFacts): Price | undefined {
@@ -107,12 +91,11 @@ export class Payment {
       return this.#countWorstCase();
     }
     const price = (usage.tier && facts.price(usage.tier)) || priceOf(demand, facts);
-    const spend = { tokens: tokensOf(usage), ...(price && { usd: costOf(price, usage) }) };
-    await this.hold.settle(
-      spend,
-      `${demand.model} used ${usage.inputTokens ?? 0} tokens in, ${usage.outputTokens ?? 0} out`,
-    );
-    this.payer.onSpend?.(spend);
+    const { inputTokens = 0, outputTokens = 0 } = usage;
+    const usd = price && costOf(price, usage);
+    const cost = { tokens: tokensOf(usage), usd: usd ?? 0 };
+    await this.hold.settle(cost, `${demand.model} used ${inputTokens} tokens in, ${outputTokens} out`);
+    this.payer.onSpend?.({ inputTokens, outputTokens, usd });
   }
 
   /** The provider gave up part-way. It cannot have written more tokens than the `bytes` that it sent. */
@@ -133,6 +116,8 @@ export class Payment {
 
   #countWorstCase(): void {
     const { tokens, usd } = this.quote.charges(this.limit);
-    this.payer.onSpend?.(priceOf(this.order.demand, this.order.facts) ? { tokens, usd } : { tokens });
+    const { inputTokens } = this.quote;
+    const priced = priceOf(this.order.demand, this.order.facts);
+    this.payer.onSpend?.({ inputTokens, outputTokens: tokens - inputTokens, usd: priced && usd });
   }
 }

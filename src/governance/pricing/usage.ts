@@ -8,6 +8,11 @@ export interface TokenUsage {
   totalTokens?: number;
 }
 
+export interface Usage extends TokenUsage {
+  /** US dollars, in whole millionths. Absent when the model's price is unknown. */
+  estimatedCost?: number;
+}
+
 /** Usage with the further details that change its price. */
 export interface BilledUsage extends TokenUsage {
   /** The part of `cacheWriteTokens` that is kept for an hour. */

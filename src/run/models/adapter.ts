@@ -1,11 +1,8 @@
 import type { ModelFacts } from "../../governance/pricing/catalog.ts";
-import type { TokenUsage } from "../../governance/pricing/usage.ts";
+import type { Usage } from "../../governance/pricing/usage.ts";
 import type { Message, ModelReference, Part } from "./schema.ts";
 
-export interface Usage extends TokenUsage {
-  /** US dollars, in whole millionths. Absent when the model's price is unknown. */
-  estimatedCost?: number;
-}
+export type { Usage };
 
 export interface ToolDefinition {
   name: string;

@@ -1,8 +1,8 @@
 // Puts each attempt at a model call through the gateway.
 import { Denial } from "../../governance/denial.ts";
-import { hasBudget } from "../../governance/gateway/binding.ts";
+import { capsModels, hasBudget } from "../../governance/gateway/binding.ts";
 import { type Exchange, exchange } from "../../governance/meter/exchange.ts";
-import { capsModels, type Payer, Payment, unknownPrice } from "../../governance/meter/payment.ts";
+import { type Payer, Payment, unknownPrice } from "../../governance/meter/payment.ts";
 import { anthropic } from "../../governance/meter/wires/anthropic.ts";
 import { chat, cohere } from "../../governance/meter/wires/chat.ts";
 import { gemini } from "../../governance/meter/wires/gemini.ts";

@@ -59,6 +59,7 @@ export const goals: Migration = ({ bytes, clustered, appendOnly }) => `
     reports TEXT NOT NULL,
     ending TEXT,
     refusals TEXT NOT NULL,
+    counted BIGINT NOT NULL DEFAULT 1,
     PRIMARY KEY (goal, turn)
   );
   CREATE INDEX goal_turns_running ON goal_turns (asked_path) WHERE state = 'running';
@@ -71,4 +72,13 @@ export const goals: Migration = ({ bytes, clustered, appendOnly }) => `
     PRIMARY KEY (goal, turn, piece)
   );
   ${appendOnly("goal_turn_output")}
+
+  CREATE TABLE goal_hook_returns (
+    path TEXT NOT NULL,
+    session TEXT NOT NULL,
+    returns BIGINT NOT NULL,
+    stalls BIGINT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (path, session)
+  );
 `;

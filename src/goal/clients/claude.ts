@@ -1,0 +1,100 @@
+import type { Client } from "./client.ts";
+import { kindOf, type Listener, type Used } from "./listener.ts";
+
+/** A stored login is refreshed after the first refusal. */
+const LOGIN_ATTEMPTS = 3;
+
+interface ModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadInputTokens: number;
+  cacheCreationInputTokens: number;
+  costUSD: number;
+}
+
+interface Message {
+  id: string;
+  model: string;
+  content: { type: string; text?: string; name?: string; input?: unknown }[];
+  usage?: Partial<
+    Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number>
+  >;
+}
+
+interface Result {
+  type: "result";
+  subtype: string;
+  is_error: boolean;
+  result?: string;
+  api_error_status?: number;
+  modelUsage?: Record<string, ModelUsage>;
+  permission_denials?: { tool_name: string; tool_input: unknown }[];
+}
+
+type Event =
+  | Result
+  | { type: "assistant"; message: Message; parent_tool_use_id?: string; error?: string }
+  | { type: "rate_limit_event"; rate_limit_info: { status: string; resetsAt?: number } }
+  | { type: "system"; subtype: string; attempt: number; error?: string; error_status?: number };
+
+function usedBy({ model, usage = {} }: Message): Used {
+  const { input_tokens = 0, cache_read_input_tokens: read = 0, cache_creation_input_tokens: written = 0 } = usage;
+  const inputTokens = input_tokens + read + written;
+  return { model, inputTokens, cachedInputTokens: read, cacheWriteTokens: written, outputTokens: usage.output_tokens };
+}
+
+function finish(turn: Listener, result: Result, resetsAt: number | undefined): void {
+  turn.usedInAll(
+    Object.values(result.modelUsage ?? {}).map((usage) => ({
+      inputTokens: usage.inputTokens + usage.cacheReadInputTokens + usage.cacheCreationInputTokens,
+      outputTokens: usage.outputTokens,
+      dollars: usage.costUSD,
+    })),
+  );
+  for (const { tool_name, tool_input } of result.permission_denials ?? []) turn.denied(tool_name, tool_input);
+  if (!result.is_error) return;
+  const message = result.result ?? result.subtype;
+  turn.failed({ kind: resetsAt ? "rate_limit" : kindOf(message, result.api_error_status), message, resetsAt });
+}
+
+export const claude: Client<Event> = {
+  title: "Claude Code",
+  command: ({ checks, extra }) => [
+    ...["claude", "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"],
+    // The runtime runs the checks anyway. In a rule, these characters would mean more than themselves.
+    ...checks.filter((check) => !/[*(),\n]/.test(check)).map((check) => `--allowedTools=Bash(${check})`),
+    ...extra,
+  ],
+  env: [
+    ...["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_BASE_URL"],
+    ...["ANTHROPIC_MODEL", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER"],
+  ],
+  remedies: {
+    install: "npm install -g @anthropic-ai/claude-code",
+    login: 'Run "claude" and /login, or set ANTHROPIC_API_KEY',
+    permit: `Allow what it needs in .claude/settings.json, or add: -- --allowedTools 'Bash(COMMAND *)'`,
+  },
+
+  reader(turn) {
+    let resetsAt: number | undefined;
+    return (event) => {
+      if (event.type === "assistant" && !event.error) {
+        for (const { type, text, name, input } of event.message.content) {
+          // What a subagent says is a tool's output to the agent.
+          if (type === "text" && !event.parent_tool_use_id) turn.said(text);
+          if (type === "tool_use") turn.called(name, input);
+        }
+        turn.used(event.message.id, usedBy(event.message));
+      } else if (event.type === "rate_limit_event") {
+        const { status, resetsAt: seconds } = event.rate_limit_info;
+        resetsAt = status === "rejected" && seconds ? seconds * 1000 : undefined;
+      } else if (event.type === "system" && event.subtype === "api_retry") {
+        const message = `${event.error} (${event.error_status ?? "no answer"})`;
+        if (event.error_status === 401 && event.attempt >= LOGIN_ATTEMPTS) turn.giveUp({ kind: "login", message });
+        else turn.note(`retrying after ${message}`);
+      } else if (event.type === "result") {
+        finish(turn, event, resetsAt);
+      }
+    };
+  },
+};

@@ -1,0 +1,65 @@
+import { now } from "../../support/clock.ts";
+import { retryAfterMs } from "../../support/http.ts";
+import type { Client } from "./client.ts";
+import { kindOf } from "./listener.ts";
+
+const DENIED = /rejected permission|rule which prevents/;
+
+interface Event {
+  type: string;
+  part?: {
+    id: string;
+    text?: string;
+    tool?: string;
+    state?: { input?: unknown; error?: string };
+    cost?: number;
+    tokens?: {
+      total?: number;
+      input: number;
+      output: number;
+      reasoning: number;
+      cache: { read: number; write: number };
+    };
+  };
+  error?: { name: string; data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string> } };
+}
+
+export const opencode: Client<Event> = {
+  title: "opencode",
+  // Its own defaults permit edits and commands in the workspace. With --auto it would approve everything else too.
+  command: ({ extra }) => ["opencode", "run", "--format", "json", ...extra],
+  env: [
+    ...["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "OPENCODE_API_KEY"],
+    ...["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"],
+    ...["OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH"],
+  ],
+  remedies: {
+    install: "npm install -g opencode-ai",
+    login: `Run "opencode auth login", or set the provider's key, such as ANTHROPIC_API_KEY`,
+    permit: 'Allow what it needs under "permission" in opencode.json',
+  },
+
+  reader(turn) {
+    return ({ type, part, error }) => {
+      if (type === "text") turn.said(part?.text);
+      if (type === "tool_use" && part?.state) {
+        if (DENIED.test(part.state.error ?? "")) turn.denied(part.tool, part.state.input);
+        else turn.called(part.tool, part.state.input);
+      }
+      if (part?.tokens) {
+        const { total, input, output, reasoning, cache } = part.tokens;
+        const inputTokens = input + cache.read + cache.write;
+        turn.used(part.id, {
+          inputTokens,
+          outputTokens: total ? total - inputTokens : output + reasoning,
+          dollars: part.cost,
+        });
+      }
+      if (!error) return;
+      const { message = error.name, statusCode, responseHeaders } = error.data ?? {};
+      const waitMs = retryAfterMs(new Headers(responseHeaders));
+      const kind = error.name === "ProviderAuthError" ? "login" : kindOf(message, statusCode);
+      turn.failed({ kind, message, resetsAt: waitMs === undefined ? undefined : now() + waitMs });
+    };
+  },
+};

@@ -1,0 +1,85 @@
+// Holds an interactive client's agent to a goal, through the client's hooks.
+import { RuntimeError } from "../../support/errors.ts";
+import { clip } from "../../support/text.ts";
+import { briefOf } from "../brief.ts";
+import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "../drive/limits.ts";
+import { fingerprint } from "../proof/fingerprint.ts";
+import { failureOf, proveAndRecord } from "../proof/outcomes.ts";
+import { type Head, lockGoal, readGoal, readHead, workspaceOf } from "../read.ts";
+import type { GoalLocation } from "../standing.ts";
+import { recordReturns, returnsOf } from "./returns.ts";
+import type { HookEvent } from "./schema.ts";
+
+const HOW_TO_REPORT =
+  "In this session nothing reads your output for reports, so use the commands. The checks run whenever you stop.";
+
+export type HookReply =
+  | { hookSpecificOutput: { hookEventName: string; additionalContext: string } }
+  | { decision: "block"; reason: string }
+  | { systemMessage: string };
+
+/** Why the work is not done, and the state of the workspace in which that was found. */
+interface Shortfall {
+  summary: string;
+  details?: string;
+  fingerprint: string;
+}
+
+async function brief(location: GoalLocation): Promise<HookReply | undefined> {
+  const reading = await readGoal(location);
+  if (reading.journal().goal.state === "completed") return undefined;
+  const additionalContext = `${await briefOf(location.store, reading)}\n${HOW_TO_REPORT}`;
+  return { hookSpecificOutput: { hookEventName: "SessionStart", additionalContext } };
+}
+
+async function findShortfall(location: GoalLocation, signal?: AbortSignal): Promise<Shortfall | undefined> {
+  let head: Head;
+  try {
+    using _lock = await lockGoal(location);
+    head = await readHead(location);
+  } catch (error) {
+    // Spoiling the journal must not be a way to be let go.
+    if (!(error instanceof RuntimeError)) throw error;
+    return { summary: error.message, fingerprint: "" };
+  }
+  if (head.journal().goal.state === "completed") return undefined;
+  const content = await fingerprint(location, workspaceOf(location.path, head));
+  const summary = failureOf(await proveAndRecord(location, head, { signal, fingerprint: content }));
+  return summary ? { summary, details: await briefOf(location.store, head), fingerprint: content } : undefined;
+}
+
+async function stop(location: GoalLocation, event: HookEvent, signal?: AbortSignal): Promise<HookReply | undefined> {
+  const { store, path } = location;
+  const session = { path, id: clip(event.session_id ?? "", 200) };
+  const shortfall = await findShortfall(location, signal);
+  if (!shortfall) return recordReturns(store, session, undefined).then(() => undefined);
+
+  const { summary, details, fingerprint } = shortfall;
+  const before = event.stop_hook_active === false ? undefined : await returnsOf(store, session);
+  const returns = (before?.returns ?? 0) + 1;
+  const stalls = before?.fingerprint === fingerprint ? before.stalls + 1 : 0;
+  if (stalls >= DEFAULT_MAX_STALLS || returns > DEFAULT_MAX_TURNS) {
+    await recordReturns(store, session, undefined);
+    return {
+      systemMessage: `The goal is not met: ${summary}. The agent was sent back ${returns - 1} times, and may now stop.`,
+    };
+  }
+  await recordReturns(store, session, { returns, stalls, fingerprint });
+  const reason = `The goal is not met: ${summary}. Keep working.`;
+  return { decision: "block", reason: details ? `${reason}\n\n${details}\n${HOW_TO_REPORT}` : reason };
+}
+
+/** Gives nothing where the client should carry on as if there were no hook. */
+export async function answerHook(
+  location: GoalLocation,
+  event: HookEvent,
+  signal?: AbortSignal,
+): Promise<HookReply | undefined> {
+  switch (event.hook_event_name) {
+    case "SessionStart":
+      return brief(location);
+    case "Stop":
+    case "AfterAgent":
+      return stop(location, event, signal);
+  }
+}

@@ -1,0 +1,60 @@
+// The settings that make each client call the hook.
+import type { ClientName } from "../clients/names.ts";
+
+/** Every check may run, each for up to ten minutes by default. */
+const TIMEOUT_SECONDS = 3600;
+
+function quoted(word: string): string {
+  return /^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function hooks(argv: string[], stopEvent: string, timeout: number): string {
+  const entry = [{ hooks: [{ type: "command", command: argv.map(quoted).join(" "), timeout }] }];
+  return JSON.stringify({ hooks: { SessionStart: entry, [stopEvent]: entry } }, null, 2);
+}
+
+/** opencode has plugins instead of hooks. This one speaks the protocol on its behalf. */
+function plugin(argv: string[]): string {
+  return `export const AgentRuntimeGoal = async ({ client, directory }) => {
+  const sentBack = new Set();
+  const briefs = new Map();
+  const ask = async (hook_event_name, session_id) => {
+    const event = { hook_event_name, session_id, cwd: directory, stop_hook_active: sentBack.has(session_id) };
+    const hook = Bun.spawn(${JSON.stringify(argv)}, { stdin: new Blob([JSON.stringify(event)]), stderr: "ignore" });
+    return JSON.parse((await new Response(hook.stdout).text()) || "{}");
+  };
+  return {
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      if (!briefs.has(sessionID)) briefs.set(sessionID, ask("SessionStart", sessionID));
+      const { hookSpecificOutput } = await briefs.get(sessionID);
+      if (hookSpecificOutput) system.push(hookSpecificOutput.additionalContext);
+    },
+    event: async ({ event: { type, properties } }) => {
+      const id = properties?.sessionID;
+      if (type === "session.compacted") briefs.delete(id);
+      if (type !== "session.idle") return;
+      const path = { id };
+      const { data: session } = await client.session.get({ path });
+      const { data: messages } = await client.session.messages({ path, query: { limit: 1 } });
+      const last = messages.at(-1)?.info;
+      // A subagent, or a turn that failed or that you interrupted, is left alone.
+      if (session.parentID || last?.role !== "assistant" || last.error) return;
+      const { decision, reason } = await ask("Stop", id);
+      if (decision !== "block") return void sentBack.delete(id);
+      sentBack.add(id);
+      const body = { agent: last.agent, parts: [{ type: "text", text: reason }] };
+      await client.session.promptAsync({ path, body });
+    },
+  };
+};`;
+}
+
+/** `argv` runs the hook. `file` is where in a project the text belongs. */
+export function hookSettings(client: ClientName, argv: string[]): { file: string; text: string } {
+  return {
+    claude: { file: ".claude/settings.json", text: hooks(argv, "Stop", TIMEOUT_SECONDS) },
+    codex: { file: ".codex/hooks.json", text: hooks(argv, "Stop", TIMEOUT_SECONDS) },
+    gemini: { file: ".gemini/settings.json", text: hooks(argv, "AfterAgent", TIMEOUT_SECONDS * 1000) },
+    opencode: { file: ".opencode/plugins/agent-runtime.js", text: plugin(argv) },
+  }[client];
+}

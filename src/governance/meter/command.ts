@@ -1,0 +1,72 @@
+// Any command, with its model traffic behind the meter.
+import { type Environment, findExecutable } from "../../process/lookup.ts";
+import { type ProcessOutcome, runProcess } from "../../process/run.ts";
+import { digestValue } from "../../support/digest.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import type { Denial } from "../denial.ts";
+import { type Binding, bind, hasBudget, type Work } from "../gateway/binding.ts";
+import type { Hold } from "../gateway/hold.ts";
+import { reserve } from "../gateway/reserve.ts";
+import { secondsTaken, secondsToReserve, timeoutUnder } from "../gateway/seconds.ts";
+import type { Host } from "../host.ts";
+import { EFFECTS } from "../limits/rules.ts";
+import { Meter, meterSettings } from "./meter.ts";
+import type { Spend } from "./spend.ts";
+
+export interface MeteredCommand extends Pick<Work, "findMission"> {
+  command: string[];
+  cwd: string;
+  /** The child's environment, before routing, and the caller's, which has the keys. */
+  env: Record<string, string>;
+  callerEnv: Environment;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+export interface MeteredOutcome extends ProcessOutcome {
+  spent: Spend;
+  denial?: Denial;
+}
+
+/** The command itself is an effect only where there is a budget for it to use up. */
+async function reserveTime(
+  binding: Binding,
+  { command, timeoutMs, signal }: MeteredCommand,
+): Promise<Hold | undefined> {
+  if (!hasBudget(binding, "calls") && !hasBudget(binding, "seconds")) return undefined;
+  return reserve(binding, {
+    ...EFFECTS.task,
+    input: { command },
+    effectId: binding.taskId,
+    charges: (remaining) => ({ calls: 1, seconds: secondsToReserve(timeoutMs, remaining) }),
+    timeoutMs,
+    diesWithHolder: true,
+    signal,
+  });
+}
+
+/** The command shares our standard streams. A suspension stops its next request, and leaves it to wind down. */
+export async function meterCommand(host: Host, agentId: string, request: MeteredCommand): Promise<MeteredOutcome> {
+  const { command, cwd, findMission, signal } = request;
+  const [name = ""] = command;
+  const executable = findExecutable(name, cwd, request.env);
+  if (!executable) throw new RuntimeError("executable_not_found", `there is no executable "${name}"`);
+  const work = { taskId: `meter:${crypto.randomUUID()}`, taskDigest: digestValue({ command, cwd }), findMission };
+  const binding = await bind(host, agentId, work);
+  await using meter = new Meter(binding, await meterSettings(request.callerEnv));
+  const hold = await reserveTime(binding, request);
+  const routed = meter.route(request);
+  const outcome = await runProcess({
+    argv: [executable, ...routed.command.slice(1)],
+    cwd,
+    env: routed.env,
+    stdin: "inherit",
+    output: "inherit",
+    timeoutMs: hold ? timeoutUnder(hold, request.timeoutMs) : request.timeoutMs,
+    deathMarker: hold?.deathMarker,
+    signal,
+  });
+  await hold?.settle({ seconds: secondsTaken(hold, outcome.durationMs) });
+  await meter.close();
+  return { ...outcome, spent: meter.spent, denial: meter.denial };
+}
