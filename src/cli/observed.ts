@@ -1,7 +1,9 @@
 // Runs a command under `--events` or the OpenTelemetry variables. Loaded only then.
 import type { Emitter } from "../events/emitter.ts";
 import { openScope } from "../events/observe.ts";
-import { withScope } from "../events/scope.ts";
+import { tracesWanted, withScope } from "../events/scope.ts";
+import type { Traces } from "../events/traces.ts";
+import { messageOf } from "../support/errors.ts";
 import { personReads, personWatches, printError } from "./output.ts";
 
 const warned = new Set<string>();
@@ -20,7 +22,17 @@ async function emitterTo(path: string): Promise<Emitter> {
   return new Emitter({ sinks: [new JsonlSink(path)], onSinkError: ({ message }) => warn("events_lost", message) });
 }
 
+async function tracesByEnvironment(): Promise<Traces | undefined> {
+  const lost = (message: string): Promise<undefined> => warn("spans_lost", message);
+  return (await import("../events/otlp.ts")).otlpTraces(lost).catch((error) => lost(messageOf(error)));
+}
+
 export async function observeCommand<T>(eventsPath: string | undefined, run: () => Promise<T>): Promise<T> {
   const emitter = eventsPath && eventsPath !== "none" ? await emitterTo(eventsPath) : undefined;
-  return withScope(await openScope({ emitter }), run);
+  const traces = tracesWanted(process.env) ? await tracesByEnvironment() : undefined;
+  try {
+    return await withScope(await openScope({ emitter, traces }), run);
+  } finally {
+    await traces?.flush();
+  }
 }

@@ -142,6 +142,8 @@ export interface ConditionEvaluator {
 export interface EventSink {
   /** Gets a run's events in order, each after its commit. A sink that fails does not fail the run. */
   emit(event: RunEvent): void | Promise<void>;
+  /** It has no use for streamed text, which is then produced only if another sink has. */
+  skipsDeltas?: boolean;
   /** Awaited as an attempt ends. */
   flush?(): Promise<void>;
 }

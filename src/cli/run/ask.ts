@@ -22,7 +22,7 @@ async function ask(prompt: string, signal: AbortSignal): Promise<Answer | undefi
 }
 
 /** Asks one question at a time, once `progress` has shown what leads up to it. */
-export function askOnTerminal(progress: Required<EventSink>): ApprovalAdapter {
+export function askOnTerminal(progress: Required<Pick<EventSink, "flush">>): ApprovalAdapter {
   let asked: Promise<unknown> = Promise.resolve();
   return {
     requestApproval({ prompt, signal }) {

@@ -63,7 +63,7 @@ export async function askModel(
   const onDelta = ({ type, delta }: Delta): void => emit(context, `model.${type}.delta`, { delta });
   const given = await callModel(
     gate.models,
-    { ...request, messages, signal, onDelta: host.sinks?.length ? onDelta : undefined },
+    { ...request, messages, signal, onDelta: host.sinks?.some((sink) => !sink.skipsDeltas) ? onDelta : undefined },
     {
       retry,
       timeoutMs: context.agent.manifest.limits?.providerTimeoutMs,
