@@ -1,4 +1,13 @@
 import { now } from "./clock.ts";
+import { codeOf } from "./errors.ts";
+
+const NEVER_SENT =
+  /^(ConnectionRefused|ECONNREFUSED|FailedToOpenSocket|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$|CERT|TLS|VERIFY/;
+
+/** Whether `fetch` failed to find, reach or trust the server, and so sent nothing. */
+export function neverSent(error: unknown): boolean {
+  return NEVER_SENT.test(codeOf(error) ?? "");
+}
 
 /** The wait that a response asks for: `Retry-After` in seconds or as a date, or the finer `Retry-After-Ms`. */
 export function retryAfterMs(headers: Headers): number | undefined {

@@ -207,6 +207,8 @@ describe("onError: continue", () => {
   test("yields to a step's own policy, and never carries a run past a rejection", async () => {
     const strict = prompt("a", "fail", { policies: { onError: "fail" } });
     expect((await run(agent([strict], { policies }), { models: failing() })).status).toBe("failed");
+    const broken = { requestApproval: () => Promise.reject(new Error("nobody there")) };
+    expect((await run(agent([approval("a")], { policies }), { approvals: broken })).error.code).toBe("approval_failed");
     const approvals = { requestApproval: async () => ({ approved: false }) };
     expect((await run(agent([loop("l", {}, [approval("a")]), say("")], { policies }), { approvals })).error.code).toBe(
       "rejected",

@@ -1,15 +1,12 @@
 // Sends one model request upstream once it is paid for, and settles it from the reply as that streams past.
-import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { neverSent } from "../../support/http.ts";
 import { capsModels } from "../gateway/binding.ts";
 import type { ModelFacts } from "../pricing/catalog.ts";
 import { type Demand, inputBound, outputCeiling } from "../pricing/quote.ts";
 import { Observer } from "./observer.ts";
 import { type Payer, Payment } from "./payment.ts";
 import type { Wire } from "./wires/wire.ts";
-
-/** Failures before a byte of the request was sent. */
-const NEVER_SENT =
-  /^(ConnectionRefused|ECONNREFUSED|FailedToOpenSocket|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$|CERT|TLS|VERIFY/;
 
 export interface Outgoing {
   wire: Wire;
@@ -67,8 +64,7 @@ export async function exchange(payer: Payer, outgoing: Outgoing): Promise<Exchan
   try {
     response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual", timeout });
   } catch (error) {
-    if (abortedEarly || NEVER_SENT.test(codeOf(error) ?? ""))
-      await payment.refund(`it was never sent: ${messageOf(error)}`);
+    if (abortedEarly || neverSent(error)) await payment.refund(`it was never sent: ${messageOf(error)}`);
     else await payment.keep(`${url.host} did not answer: ${messageOf(error)}`);
     throw error;
   }

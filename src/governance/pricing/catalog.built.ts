@@ -12,6 +12,8 @@ import { RECENT_MODELS } from "./recent.ts";
 export interface Listing {
   /** A regular expression for the model's names, in lower case. */
   names: string;
+  /** Each of its names contains one of these, so that few expressions need compiling. */
+  fragments: string[];
   contextWindow?: number;
   /** Oldest first, each by service tier. None for a model that also bills for things other than text. */
   periods: { from: number; tiers: Record<string, Price> }[];
@@ -38,6 +40,12 @@ function pattern(match: MatchLogic): string {
   if ("starts_with" in match) return literal(match.starts_with);
   if ("ends_with" in match) return `.*${literal(match.ends_with)}$`;
   return `.*?(?:${"contains" in match ? literal(match.contains) : match.regex})`;
+}
+
+function fragmentsOf(match: MatchLogic): string[] {
+  if ("or" in match) return match.or.flatMap(fragmentsOf);
+  if ("and" in match) return match.and.flatMap(fragmentsOf);
+  return "regex" in match ? [""] : Object.values(match).map((text) => text.toLowerCase());
 }
 
 function priceOf(prices: ModelPrice): Price {
@@ -92,7 +100,8 @@ function listingOf(model: ModelInfo): Listing {
   const periods = periodsOf(model);
   // A price for input beyond the listed window means that the window can be had larger.
   const larger = periods.at(-1)?.tiers.standard?.some(({ above }) => above >= (model.context_window ?? Infinity));
-  return { names: `^${pattern(model.match)}`, contextWindow: larger ? undefined : model.context_window, periods };
+  const contextWindow = larger ? undefined : model.context_window;
+  return { names: `^${pattern(model.match)}`, fragments: fragmentsOf(model.match), contextWindow, periods };
 }
 
 // With no updater registered this gives the data that the package ships, and fetches nothing.

@@ -29,7 +29,9 @@ function findListing({ model, url, vendor }: ModelAddress): Listing | undefined 
   const name = model.trim().toLowerCase();
   for (const id of host ? [host.id, ...host.resells] : new Set([vendor, ...MAKERS])) {
     const listings: Listing[] = JSON.parse(vendors.find((candidate) => candidate.id === id)?.listings ?? "[]");
-    const listing = listings.find(({ names }) => new RegExp(names).test(name));
+    const listing = listings.find(
+      ({ names, fragments }) => fragments.some((part) => name.includes(part)) && new RegExp(names).test(name),
+    );
     if (listing) return listing;
   }
 }

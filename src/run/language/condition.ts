@@ -1,16 +1,21 @@
 // JEXL parses a condition. It is evaluated here, where a placeholder is a value and no prototype can be reached.
-import jexl from "jexl";
+import type Jexl from "jexl";
 import { lookUp, parseReference, type Reference } from "./reference.ts";
 import type { State } from "./state.ts";
 import { PLACEHOLDER, Template } from "./template.ts";
 import { member } from "./values.ts";
 
-type Node = ReturnType<ReturnType<typeof jexl.compile>["_getAst"]>;
+type Node = ReturnType<ReturnType<typeof Jexl.compile>["_getAst"]>;
 /** `element` is what a leading dot means inside a filter. */
 type Expression = (state: State, element?: unknown) => unknown;
 
 const STRING = /'(?:\\'|[^'])*'|"(?:\\"|[^"])*"/g;
 const STRING_OR_PLACEHOLDER = new RegExp(`${PLACEHOLDER.source}|${STRING.source}`, "g");
+
+/** Loaded by the first condition, since many manifests have none. */
+function jexl(): typeof Jexl {
+  return require("jexl");
+}
 
 /** A placeholder's text that reads as a number, a boolean or null is compared as one. */
 function asLiteral(value: unknown): unknown {
@@ -51,7 +56,7 @@ export class Condition {
     const source = text.replace(STRING_OR_PLACEHOLDER, (match, path?: string) =>
       path === undefined ? match : this.#standIn(parseReference(path)),
     );
-    const tree = jexl.compile(source)._getAst();
+    const tree = jexl().compile(source)._getAst();
     if (isAmbiguous(source)) throw new Error("`a || b && c` is ambiguous; write `a || (b && c)` or `(a || b) && c`");
     this.#expression = this.#compile(tree);
   }
@@ -126,7 +131,7 @@ export class Condition {
     const [left, right] = [this.#compile(node.left), this.#compile(node.right)];
     if (node.operator === "&&") return (...scope) => left(...scope) && right(...scope);
     if (node.operator === "||") return (...scope) => left(...scope) || right(...scope);
-    const operator = jexl._grammar.elements[node.operator] as { eval(left: unknown, right: unknown): unknown };
+    const operator = jexl()._grammar.elements[node.operator] as { eval(left: unknown, right: unknown): unknown };
     return (...scope) => operator.eval(left(...scope), right(...scope));
   }
 

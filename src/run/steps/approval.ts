@@ -1,3 +1,4 @@
+import { codeOf, messageOf } from "../../support/errors.ts";
 import type { Answer } from "../adapters.ts";
 import { Halt, Paused } from "../execute/halts.ts";
 import type { ApprovalStep } from "../manifest/schema.ts";
@@ -13,7 +14,11 @@ async function answerTo(prompt: string, step: ApprovalStep, context: StepContext
   if (recorded) return recorded;
   emit(context, "approval.requested", { action: step.action ?? "pause" });
   await journal.commit();
-  const given = await host.approvals?.requestApproval({ ...stepCall(context, step), prompt, details: step.metadata });
+  const request = { ...stepCall(context, step), prompt, details: step.metadata };
+  // A halt, so that `onError: continue` cannot carry a run past an approval that it did not get.
+  const given = await Promise.try(() => host.approvals?.requestApproval(request)).catch((error) => {
+    throw new Halt(codeOf(error) ?? "approval_failed", `the approval "${context.key}" failed: ${messageOf(error)}`);
+  });
   if (!given) throw new Paused({ reason: "approval", message: prompt, stepKey: context.key, awaits: key });
   const answer = stampAnswer(given);
   journal.record(key, answer);
@@ -34,7 +39,6 @@ export function planApproval(step: ApprovalStep, planning: Planning): StepBody {
       context.agent.finished = true;
       return answer;
     }
-    // A halt, so that `onError: continue` cannot carry a run past a refusal.
     const code = onReject === "cancel" ? "cancelled" : "rejected";
     const message = `the approval "${context.key}" was rejected${answer.response ? `: ${answer.response}` : ""}`;
     emit(context, "step.failed", { error: { code, message } });

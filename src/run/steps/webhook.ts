@@ -1,7 +1,7 @@
 import { EFFECTS } from "../../governance/limits/rules.ts";
 import { formatDuration } from "../../support/duration.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
-import { retryAfterMs } from "../../support/http.ts";
+import { neverSent, retryAfterMs } from "../../support/http.ts";
 import type { Outcome } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
 import { parseJson } from "../language/values.ts";
@@ -14,8 +14,6 @@ import { explicitKey, MAX_BODY_BYTES, planRequest, type WebhookRequest } from ".
 const RETRIED_STATUSES = [408, 425, 429, 500, 502, 503, 504];
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 30_000;
-/** Failures to find, reach or trust the server, which come before anything is sent. */
-const NEVER_SENT = /^(ConnectionRefused|FailedToOpenSocket|ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$|CERT|UNABLE_TO_VERIFY/;
 
 /** For each error that another try may get past, the wait that the server asked for, if it did. */
 const transient = new WeakMap<object, number | undefined>();
@@ -67,7 +65,7 @@ async function send(
   } catch (error) {
     context.run.signal.throwIfAborted();
     if (error instanceof EffectError) throw error;
-    if (NEVER_SENT.test(codeOf(error) ?? "")) {
+    if (neverSent(error)) {
       throw mayPass(new EffectError("webhook_failed", `${subject} could not connect (${codeOf(error)})`, "unsent"));
     }
     const fault = deadline.aborted
