@@ -6,7 +6,7 @@ import { retry } from "../support/retry.ts";
 import type { Dialect } from "./migrations/dialect.ts";
 import { MIGRATIONS } from "./migrations/index.ts";
 
-export const SQLITE: Dialect = {
+const SQLITE: Dialect = {
   bytes: "BLOB",
   serialKey: "INTEGER PRIMARY KEY",
   clustered: "WITHOUT ROWID",
@@ -30,7 +30,7 @@ export function createPrivateFile(path: string): void {
 }
 
 /** How many migrations the database has had. Refuses one that is not ours to change. */
-export function appliedCount(database: Database): number {
+function appliedCount(database: Database): number {
   const { version = 0, tables = 0 } =
     database
       .query<{ version: number; tables: number }, []>(

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
 import { sql } from "../../src/store/sql.ts";
 import { sandbox } from "../support/sandbox.ts";
-import { activeAgent, governed, spend } from "./support.ts";
+import { activeAgent, governed, newHost, spend } from "./support.ts";
 
 const LIMITS = "../.config/agent-runtime/limits.yaml";
 
@@ -39,8 +38,9 @@ describe.concurrent("init, status, budget, suspend and activate", () => {
     expect((await box.gov("activate coder")).json.epoch).toBe(raised.epoch);
     await box.gov("suspend coder --reason audit");
     expect((await box.exec("b")).error.message).toContain("suspended: audit");
-    expect((await box.gov("budget coder calls=0")).json).toMatchObject({ status: "suspended" });
-    expect((await box.gov("activate coder")).json.budgets.calls).toMatchObject({ limit: 0, spent: 1, remaining: 0 });
+    expect((await box.gov("budget coder calls=0")).json).toMatchObject({ status: "suspended", reason: "audit" });
+    expect((await box.gov("activate coder")).json).not.toHaveProperty("reason");
+    expect((await box.status()).budgets.calls).toMatchObject({ limit: 0, spent: 1, remaining: 0 });
   });
 
   test("bad arguments create nothing, and reading creates no store", async () => {
@@ -78,11 +78,10 @@ describe.concurrent("init, status, budget, suspend and activate", () => {
     expect(status + history).not.toContain("\x1b[2J");
   });
 
-  test("effects prints a ledger of more than one page whole and in order", async () => {
+  test.serial("effects prints a ledger of more than one page whole and in order", async () => {
     const box = sandbox();
-    const { host, binding } = await activeAgent();
-    for (let n = 0; n < 1000; n++) await (await spend(binding, {}, { effectId: `e${n}` })).settle();
-    await host.store.run(sql`VACUUM INTO ${box.store}`);
+    const { binding } = await activeAgent({}, { location: box.store });
+    for (let n = 0; n < 1000; n++) await spend(binding, {}, { effectId: `e${n}` });
     const ids = async (...flags) =>
       (await box.ok(["governance", "effects", "coder", ...flags])).json.map(({ effectId }) => effectId);
     expect(await ids()).toEqual(Array.from({ length: 1000 }, (_, n) => `e${n}`));
@@ -95,7 +94,8 @@ describe.concurrent("apply and tokens", () => {
     const box = await governed();
     const { token, tokenId } = (await box.gov("token issue on-call")).json;
     const asHolder = (line) => box.gov(line, { env: { AGENT_RUNTIME_TOKEN: token } });
-    expect(readFileSync(box.store).includes(token.slice(-32))).toBe(false);
+    const stored = await (await newHost(box.store)).store.all(sql`SELECT * FROM tokens`);
+    expect([stored.length, JSON.stringify(stored).includes(token.slice(-32))]).toEqual([1, false]);
     expect((await asHolder("suspend coder")).error.error).toBe("forbidden");
     expect((await asHolder("token issue root")).error.error).toBe("forbidden");
     expect((await asHolder("status --tenant other")).error.error).toBe("forbidden");

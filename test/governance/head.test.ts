@@ -1,9 +1,10 @@
 import { expect, test } from "bun:test";
 import { activateAgent, initAgent, setBudgets, suspendAgent } from "../../src/governance/agent/manage.ts";
 import { agentHistory, applyOperation, publishLimit } from "../../src/governance/agent/operations.ts";
+import { insertLimit, keyOf } from "../../src/governance/agent/records.ts";
 import { bind } from "../../src/governance/gateway/binding.ts";
+import { limitIdOf } from "../../src/governance/limits/rules.ts";
 import { overviewOf, overviewOfAll } from "../../src/governance/status.ts";
-import { sql } from "../../src/store/sql.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { actingAs, activeAgent, budgetsOf, caps, failure, newHost, newWork, spend, withClock } from "./support.ts";
 
@@ -136,9 +137,10 @@ test("6. admission needs every flag, both allowlists, intact limits and each ass
   const semantic = { kind: "semantic", assessorId: "judge", policyRef: "p", maximumAgeMs: 1 };
   expect(await why(await prepared([TOOLS, OPERATIONS, semantic]))).toContain('assessor "judge"');
 
-  await host.store.run(sql`DROP TRIGGER agent_limits_no_update`);
-  await host.store.run(sql`UPDATE agent_limits SET record = replace(record, '"exec"', '"*"')`);
-  expect(await why(host)).toContain("has been altered");
+  const forged = await prepared([OPERATIONS], { extraIds: [limitIdOf(TOOLS)] });
+  const record = { ...keyOf(forged, "coder"), limitId: limitIdOf(TOOLS), rule: { kind: "tools", allowed: ["*"] } };
+  await forged.store.run(insertLimit(record));
+  expect(await why(forged)).toContain("has been altered");
 
   const partial = await prepared([OPERATIONS]);
   expect(await why(partial)).toContain("no tools limit");

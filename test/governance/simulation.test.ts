@@ -24,7 +24,7 @@ function crashing(store, fuse) {
   const after = async (result) => (blows() ? store.run(CRASH) : result);
   const inTransaction = (work) => async (queries) => {
     const run = (statement) => queries.run(blows() ? CRASH : statement);
-    const result = await work({ ...queries, run });
+    const result = await work({ all: (read) => queries.all(read), get: (read) => queries.get(read), run });
     return blows() ? queries.run(CRASH) : result;
   };
   return Object.assign(Object.create(store), {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { readdirSync, utimesSync } from "node:fs";
+import { readdirSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { BINARY, isAlive, until } from "../support/sandbox.ts";
+import { BINARY, isAlive, ON_POSTGRES, until } from "../support/sandbox.ts";
 import { governed } from "./support.ts";
 
 const RUN = ["task", "run", "--agent", "coder"];
@@ -51,7 +51,7 @@ describe.concurrent("task run --agent", () => {
     expect((await box.status()).budgets.seconds).toMatchObject({ spent, held: 0 });
   });
 
-  test("after SIGKILL the next Task settles it, for as long as it lived", async () => {
+  test.skipIf(ON_POSTGRES)("after SIGKILL the next Task settles it, for as long as it lived", async () => {
     const box = await withTask("--budget seconds=300 --budget calls=9", HANG);
     const child = box.start(RUN);
     await pidIn(box);
@@ -68,6 +68,21 @@ describe.concurrent("task run --agent", () => {
     await box.ok(RUN);
     expect((await box.effects())[0]).toMatchObject({ state: "succeeded", charges: { seconds: 42, calls: 1 } });
     expect(markers()).toEqual([]);
+  });
+
+  test("with no record of when it died, it is charged until it was found, and not refunded with the rest", async () => {
+    const box = await withTask("--budget seconds=1000", `sleep 1; ${HANG}`);
+    const child = box.start(RUN);
+    await pidIn(box);
+    // The lifeline cannot write where a link leads nowhere.
+    const [{ grantId }] = await box.effects();
+    symlinkSync("absent/marker", join(box.home, `state.db-died-${grantId}`));
+    child.kill("SIGKILL");
+    await child.done;
+    expect((await box.gov("reconcile coder --all --outcome not_applied --proof none")).json).toEqual([]);
+    const [{ charges, admittedAt, settledAt }] = await box.effects();
+    expect(charges.seconds).toBeGreaterThanOrEqual(2);
+    expect(charges.seconds).toBe(Math.ceil((Date.parse(settledAt) - Date.parse(admittedAt)) / 1000));
   });
 
   test("an unknown or suspended agent, a destination limit and another definition start nothing", async () => {

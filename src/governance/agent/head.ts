@@ -28,7 +28,7 @@ export interface Head extends AgentKey {
   revision: number;
   authorityEpoch: number;
   status: "suspended" | "transitioning" | "active";
-  /** Why it was suspended, if the command said. */
+  /** Why it was suspended, if a command said. It stands until the next activation. */
   reason?: string;
   configuration: Configuration;
   configurationDigest: string;
@@ -70,7 +70,7 @@ export function nextHead(head: Head, order: Order, admit: () => Admission): Head
   return { ...suspended(head, at), ...changesBy(head, order, admit) };
 }
 
-export function suspended({ reason: _, ...head }: Head, at: number): Head {
+export function suspended(head: Head, at: number): Head {
   return {
     ...head,
     revision: head.revision + 1,
@@ -128,7 +128,7 @@ function changesBy(head: Head, { command, operationId, principal, at }: Order, a
       offer(head, command.transferId);
       return {};
     case "prepare_activation":
-      return { status: "transitioning" };
+      return { status: "transitioning", reason: undefined };
     case "activate":
       if (head.status !== "transitioning")
         throw conflict(`activate must follow prepare_activation; it is ${head.status}`);

@@ -2,10 +2,11 @@
 import { fateOf } from "../../process/identity.ts";
 import { usageError } from "../../support/errors.ts";
 import { authorize } from "../agent/head.ts";
-import { keyOf, requireAgent } from "../agent/records.ts";
+import { belongsTo, keyOf, requireAgent } from "../agent/records.ts";
 import { conflict } from "../denial.ts";
 import type { Host } from "../host.ts";
 import { type Amounts, amountOf } from "../limits/amounts.ts";
+import { settleAbandoned } from "./abandoned.ts";
 import { isHeld, type Outcome, type Receipt, whyStuck } from "./effect.ts";
 import { listReceipts } from "./receipts.ts";
 import { vantageOf } from "./records.ts";
@@ -51,6 +52,8 @@ export async function reconcile(host: Host, agentId: string, reconciliation: Rec
 
 /** Gives one finding to every effect that is indeterminate now, and leaves those in flight alone. */
 export async function reconcileAll(host: Host, agentId: string, finding: Finding): Promise<Receipt[]> {
+  // A finding meant for others must not refund a Task that is known to have run.
+  await settleAbandoned(host.store, belongsTo(keyOf(host, agentId)));
   const stuck = await listReceipts(host, agentId, { state: "indeterminate", limit: Infinity });
   const resolved: Receipt[] = [];
   for (const { effectId, requestDigest } of stuck) {

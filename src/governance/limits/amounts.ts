@@ -36,8 +36,10 @@ export function formatAmount(budgetId: string, amount: number): string {
   return budgetId === "usd" ? `$${(amount / 1e6).toFixed(6).replace(/0{1,4}$/, "")}` : String(amount);
 }
 
+/** Leaves out those that are 0. */
 export function formatAmounts(amounts: Amounts): string {
   return Object.entries(amounts)
+    .filter(([, amount]) => amount > 0)
     .map(([budgetId, amount]) => `${budgetId}=${formatAmount(budgetId, amount)}`)
     .join(" ");
 }

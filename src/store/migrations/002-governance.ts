@@ -82,6 +82,3 @@ export const governance: Migration = ({ clustered, appendOnly }) => `
     revoked_at BIGINT
   ) ${clustered};
 `;
-
-/** An agent that has ever been on its way to active may have spent something, and a rollback would forget that. */
-export const ACTIVATIONS = `SELECT 1 FROM agent_history WHERE command = '{"kind":"prepare_activation"}' LIMIT 1`;
