@@ -1,7 +1,15 @@
 import type { ArgDef } from "citty";
 
-/** A citty argument definition. A `multiple` one collects every occurrence. A positional may have `options` too. */
-export type Flag = ArgDef & { description: string; multiple?: true; options?: readonly string[] };
+/** A citty argument definition, with a few additions. */
+export type Flag = ArgDef & {
+  description: string;
+  /** Collects every occurrence. */
+  multiple?: true;
+  /** The only values allowed. */
+  options?: readonly string[];
+  /** Values to complete in a shell, where a wrong one is the command's own to refuse. */
+  suggestions?: readonly string[];
+};
 export type Flags = Record<string, Flag>;
 
 type Scalar<F> = F extends { options: readonly (infer Option)[] } ? Option : string;

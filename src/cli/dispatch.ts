@@ -23,6 +23,7 @@ export async function dispatch(node: Command | Group, words: string[], name: str
   if (HELP_WORDS.includes(word)) {
     return others[0] && known.includes(others[0]) ? dispatch(node, [...others, "--help"], name) : printHelp(node, name);
   }
+  if (word === "--version" && known.includes("version")) return dispatch(node, ["version", ...others], name);
   const chosen = known.includes(word) ? word : node.fallback?.(word);
   const load = chosen === undefined ? undefined : node.commands[chosen];
   if (!load) throw usageError(`unknown command "${word}"${didYouMean(word, known)}. See ${name} --help`);

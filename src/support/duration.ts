@@ -1,13 +1,4 @@
-const UNIT_MS: Record<string, number> = {
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  μs: 1e-3,
-  ms: 1,
-  s: 1000,
-  m: 60_000,
-  h: 3_600_000,
-};
+const UNIT_NS: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, μs: 1e3, ms: 1e6, s: 1e9, m: 60e9, h: 3600e9 };
 const PART = "(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h)";
 
 export const DURATION_PATTERN = `^[+-]?(?:${PART})+$`;
@@ -17,9 +8,10 @@ export function parseDuration(text: string): number | undefined {
   if (!new RegExp(DURATION_PATTERN).test(text)) return undefined;
   let total = 0;
   for (const [, amount, unit = ""] of text.matchAll(new RegExp(PART, "g"))) {
-    total += Number(amount) * (UNIT_MS[unit] ?? 0);
+    // In whole nanoseconds, so that 1.1h is not a hair over 66m.
+    total += Math.round(Number(amount) * (UNIT_NS[unit] ?? 0));
   }
-  return text.startsWith("-") ? -total : total;
+  return (text.startsWith("-") ? -total : total) / 1e6;
 }
 
 export function formatDuration(ms: number): string {

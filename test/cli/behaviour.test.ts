@@ -85,7 +85,7 @@ describe.concurrent("exit codes", () => {
     const failed = await box.run(["goal", "status"]);
     expect([failed.code, failed.stdout, failed.error.error]).toEqual([1, "", "journal_io"]);
     await box.ok(INIT);
-    expect((await box.run(["goal", "drive", "--max-turns=1", "--", "true"])).code).toBe(3);
+    expect((await box.run(["goal", "drive", "--max-turns=1", "--trust-claims", "--", "true"])).code).toBe(3);
   });
 
   test.each([

@@ -49,10 +49,10 @@ describe.concurrent.each(nodes)("$name", ({ path, node, name }) => {
 });
 
 describe.concurrent("examples", () => {
-  const servesOrConnects = ({ node }) => /^(serve|run worker)\b|:\/\//.test(node.example);
+  const needsNetwork = ({ node }) => /^(serve|store|run (worker|submit))\b|:\/\//.test(node.example);
 
   // With no key, no other program and an empty store, many fail. None may fail for how it is written.
-  test.each(commands.filter((command) => !servesOrConnects(command)))(
+  test.each(commands.filter((command) => !needsNetwork(command)))(
     "$name is not misused by its own",
     async ({ node }) => {
       const box = sandbox();

@@ -48,5 +48,5 @@ function argumentsOf(command: Command, before: string[], typed: string): Candida
 }
 
 function valuesOf(flag: Flag | undefined, prefix: string): Candidate[] {
-  return (flag?.options ?? []).map((option) => ({ word: prefix + option }));
+  return (flag?.options ?? flag?.suggestions ?? []).map((option) => ({ word: prefix + option }));
 }

@@ -1,4 +1,5 @@
 import type { AdvanceInput } from "../../goal/journal/transitions.ts";
+import { EVIDENCE_TYPES, PHASES } from "../../goal/journal/vocabulary.ts";
 import { advancePhase } from "../../goal/operations.ts";
 import { usageError } from "../../support/errors.ts";
 import { type Args, defineCommand, type Flags } from "../command.ts";
@@ -16,6 +17,7 @@ const closureFlags = {
     type: "string",
     multiple: true,
     valueHint: "type",
+    suggestions: EVIDENCE_TYPES,
     description: "For closure: the next work's evidence type",
   },
   "next-ref": { type: "string", multiple: true, valueHint: "text", description: "For closure: where the next work is" },
@@ -45,7 +47,7 @@ export default defineCommand({
   example:
     "goal advance --revision latest --phase orient --summary 'Read the code' --evidence-type command --evidence-ref 'git log' --evidence-result 'No earlier attempt'",
   args: {
-    phase: { type: "string", valueHint: "phase", description: "The current phase" },
+    phase: { type: "string", valueHint: "phase", suggestions: PHASES, description: "The current phase" },
     summary: { type: "string", valueHint: "text", description: "What was done in it" },
     ...evidenceFlags,
     ...closureFlags,

@@ -1,3 +1,4 @@
+import { PHASES } from "../../goal/journal/vocabulary.ts";
 import { addEvidence } from "../../goal/operations.ts";
 import { usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
@@ -9,7 +10,7 @@ export default defineCommand({
   example:
     "goal evidence --revision latest --phase orient --evidence-type file --evidence-ref NOTES.md --evidence-result 'Earlier attempts'",
   args: {
-    phase: { type: "string", valueHint: "phase", description: "The finished phase" },
+    phase: { type: "string", valueHint: "phase", suggestions: PHASES, description: "The finished phase" },
     ...evidenceFlags,
     ...mutationFlags,
   },

@@ -1,4 +1,5 @@
 import type { EvidenceInput } from "../../goal/journal/evidence.ts";
+import { EVIDENCE_TYPES } from "../../goal/journal/vocabulary.ts";
 import type { Revision } from "../../goal/mutate.ts";
 import { usageError } from "../../support/errors.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
@@ -25,6 +26,7 @@ export const evidenceFlags = {
     type: "string",
     multiple: true,
     valueHint: "type",
+    suggestions: EVIDENCE_TYPES,
     description: "command, file, link, commit, test or issue",
   },
   "evidence-ref": { type: "string", multiple: true, valueHint: "text", description: "What the evidence is" },
