@@ -71,10 +71,14 @@ function describe(folder: string): Pick<Dependency, "name" | "version" | "licens
   return { name, version, license: typeof license === "string" ? license : undefined, notice };
 }
 
+// Bun's packages hold no license file.
+const BUN_NOTICE = `The executable contains Bun (MIT), which links JavaScriptCore (LGPL-2) and other libraries.
+They are listed, with the way to relink them, at https://github.com/oven-sh/bun/blob/main/LICENSE.md`;
+
 /** A binary contains its dependencies, and most of their licenses ask to go with it. */
 export function thirdPartyNotices({ all }: Dependencies): string {
   const entries = [...all].map(
     ([id, { license = "no license declared", notice }]) => `${id} (${license})\n\n${notice}`,
   );
-  return `${entries.map((entry) => entry.trim()).join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+  return `${[BUN_NOTICE, ...entries].map((entry) => entry.trim()).join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
 }
