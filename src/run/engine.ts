@@ -13,8 +13,9 @@ import {
   runEvents,
   runResult,
   runStatus,
+  settingsIn,
 } from "./runs.ts";
-import type { RunRecord, Settings } from "./store/run-store.ts";
+import type { RunRecord, RunStore, Settings, Ticket } from "./store/run-store.ts";
 
 export interface ExecutionHandle {
   runId: string;
@@ -40,12 +41,38 @@ interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover"> {
 }
 
 /** Settles as `promise` does, or rejects as soon as the signal aborts. */
-async function unlessAborted(promise: Promise<void> | undefined, signal: AbortSignal | undefined): Promise<void> {
+export async function unlessAborted<T>(promise: T, signal: AbortSignal | undefined): Promise<Awaited<T>> {
   signal?.throwIfAborted();
-  const { promise: aborted, reject } = Promise.withResolvers<void>();
+  const { promise: aborted, reject } = Promise.withResolvers<never>();
   const abort = (): void => reject(signal?.reason);
   signal?.addEventListener("abort", abort);
-  await Promise.race([promise, aborted]).finally(() => signal?.removeEventListener("abort", abort));
+  return Promise.race([promise, aborted]).finally(() => signal?.removeEventListener("abort", abort));
+}
+
+/** What every engine does through the store alone. */
+export function readingEngine(runs: RunStore): Omit<ExecutionEngine, "submit" | "resume"> {
+  return {
+    status: ({ runId }) => runStatus(runs, runId),
+    events: ({ runId }, reading) => runEvents(runs, runId, { ...reading, follow: true }),
+    result: ({ runId }, { signal } = {}) => runResult(runs, runId, { wait: true, signal }),
+    async cancel({ runId }) {
+      await cancelRun(runs, runId);
+    },
+  };
+}
+
+/** Records the run under its agent's tenant, if it has an agent. */
+export async function recordRun(host: Host, request: RunRequest, ticket?: Ticket): Promise<RunRecord> {
+  const { agent, tenant: named } = request;
+  const tenant =
+    agent === undefined
+      ? undefined
+      : await (await import("./execute/governed-gate.ts")).tenantOf(host, {
+          agent,
+          tenant: named,
+          settings: settingsIn(request),
+        });
+  return createRun(host.runs, { ...request, tenant }, ticket);
 }
 
 /** Executes runs in this process. Aborting `signal` interrupts them, and leaves them resumable. */
@@ -64,18 +91,16 @@ export function localEngine(host: Host, { source, ...options }: LocalOptions = {
   }
 
   return {
+    ...readingEngine(runs),
+
     async submit(request) {
-      const { manifest, variables = [], runId: wanted, agent, tenant: named, ...settings } = request;
+      const { manifest, variables = [], runId: wanted } = request;
       initialVariables(manifest, variables);
       // A run that is over needs no keys. One that could not start is not recorded.
       const existing = wanted === undefined ? undefined : await runs.find(wanted);
       const plan = existing && isFinal(existing) ? undefined : await preflight(manifest, host, { source });
-      const tenant =
-        agent === undefined
-          ? undefined
-          : await (await import("./execute/governed-gate.ts")).tenantOf(host, { agent, tenant: named, settings });
-      const { runId } = await createRun(runs, { ...request, tenant });
-      if (plan) await begin(runId, { plan, variables }, settings);
+      const { runId } = await recordRun(host, request);
+      if (plan) await begin(runId, { plan, variables }, settingsIn(request));
       return { runId };
     },
 
@@ -86,16 +111,9 @@ export function localEngine(host: Host, { source, ...options }: LocalOptions = {
       return { runId };
     },
 
-    status: ({ runId }) => runStatus(runs, runId),
-    events: ({ runId }, reading) => runEvents(runs, runId, { ...reading, follow: true }),
-
     async result({ runId }, { signal } = {}) {
       await unlessAborted(attempts.get(runId), signal);
       return runResult(runs, runId, { wait: true, signal });
-    },
-
-    async cancel({ runId }) {
-      await cancelRun(runs, runId);
     },
   };
 }

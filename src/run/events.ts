@@ -1,5 +1,5 @@
 export type EventType =
-  | `run.${"started" | "resumed" | "completed" | "failed" | "cancelled" | "suspended" | "interrupted"}`
+  | `run.${"queued" | "started" | "resumed" | "completed" | "failed" | "cancelled" | "suspended" | "interrupted"}`
   | `step.${"started" | "completed" | "skipped" | "failed"}`
   | `model.${"started" | "retry" | "completed" | "usage" | "text.delta" | "reasoning.delta"}`
   | `model.tool.${"requested" | "started" | "completed"}`

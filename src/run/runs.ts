@@ -7,7 +7,18 @@ import { type Cursor, expandEvent, type RunEvent, type StoredEvent } from "./eve
 import { checkpointsOf } from "./execute/journal.ts";
 import type { AgentManifest, Override } from "./manifest/schema.ts";
 import { initialVariables } from "./manifest/variables.ts";
-import type { Checkpoint, Pause, Product, RunFilter, RunRecord, RunStore, Settings } from "./store/run-store.ts";
+import type {
+  Checkpoint,
+  Pause,
+  Product,
+  RunFilter,
+  RunRecord,
+  RunStore,
+  Settings,
+  Ticket,
+} from "./store/run-store.ts";
+
+import { newTicket } from "./workers/tickets.ts";
 
 const POLL_INTERVAL_MS = 100;
 
@@ -27,6 +38,15 @@ export function isFinal({ status }: Pick<RunRecord, "status">): boolean {
   return status === "completed" || status === "cancelled";
 }
 
+export function settingsIn({ parallel, maxTotalTokens, configuration, journal }: Settings): Settings {
+  return { parallel, maxTotalTokens, configuration, journal };
+}
+
+/** The settings, with each change that was given in place of the old value. */
+export function withChanges(settings: Settings, changes: Settings): Settings {
+  return { ...settings, ...Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined)) };
+}
+
 export function stampAnswer({ approved, response }: Answer): Answer & { respondedAt: string } {
   return { approved, respondedAt: new Date(now()).toISOString(), ...(response === undefined ? {} : { response }) };
 }
@@ -36,14 +56,15 @@ export function noSuchRun(runId: string): RuntimeError {
 }
 
 /** Records a run, or finds that the same one exists under its ID. */
-export async function createRun(runs: RunStore, request: RunRequest): Promise<RunRecord> {
-  const { manifest, variables = [], runId = `run_${crypto.randomUUID()}`, agent, tenant, ...settings } = request;
+export async function createRun(runs: RunStore, request: RunRequest, ticket?: Ticket): Promise<RunRecord> {
+  const { manifest, variables = [], runId = `run_${crypto.randomUUID()}`, agent, tenant } = request;
+  const settings = settingsIn(request);
   if (!/^[^\p{Cc}\p{Cs}]{1,200}$/u.test(runId)) {
     throw new RuntimeError("invalid_run_id", "a run ID is 1 to 200 characters, and none of them a control character");
   }
   const digest = digestValue([manifest, initialVariables(manifest, variables)]);
   await runs.create(
-    { runId, name: manifest.id ?? manifest.name, digest, agent, tenant, settings },
+    { runId, name: manifest.id ?? manifest.name, digest, agent, tenant, settings, ticket },
     { manifest, variables },
   );
   const run = await runStatus(runs, runId);
@@ -60,9 +81,9 @@ export async function createRun(runs: RunStore, request: RunRequest): Promise<Ru
   return run;
 }
 
-/** A run whose process has died is still `running` in the store. */
+/** A run whose process has died is still `running` in the store. If that was a worker, another will take it over. */
 async function asItIs(runs: RunStore, run: RunRecord): Promise<RunRecord> {
-  if (run.status !== "running" || (await runs.isOwned(run.runId))) return run;
+  if (run.status !== "running" || run.ticket || (await runs.isOwned(run.runId))) return run;
   const latest = (await runs.find(run.runId)) ?? run;
   return latest.status === "running" && latest.attempt === run.attempt ? { ...latest, status: "interrupted" } : latest;
 }
@@ -81,8 +102,8 @@ export async function listRuns(runs: RunStore, filter: RunFilter): Promise<RunRe
   return wanted.sort((a, b) => b.createdAt - a.createdAt).slice(0, filter.limit);
 }
 
-function isUnderWay({ status }: RunRecord): boolean {
-  return status === "created" || status === "running";
+export function isUnderWay({ status }: RunRecord): boolean {
+  return status === "created" || status === "queued" || status === "running";
 }
 
 /** With `wait`, not until the run has stopped, for whatever reason. */
@@ -120,7 +141,7 @@ export async function* runEvents(
 }
 
 /** A checkpoint written from outside, after the run's last. */
-function addendum(
+export function addendum(
   { attempt, sequence, usage }: RunRecord,
   event: Omit<StoredEvent, "sequence" | "at">,
   records: Checkpoint["records"] = [],
@@ -144,7 +165,7 @@ export async function cancelRun(runs: RunStore, runId: string): Promise<RunRecor
   return run;
 }
 
-/** Records what a person says to the pause. The run stays suspended until it is resumed. */
+/** Records what a person says to the pause. The run stays suspended until it is resumed, unless it is the workers'. */
 async function settlePause(
   runs: RunStore,
   runId: string,
@@ -160,6 +181,7 @@ async function settlePause(
       throw new RuntimeError("conflict", `the run "${runId}" is not waiting on ${subject}: ${state}`);
     }
     const checkpoint = addendum(before, { ...event, stepKey: pause.stepKey }, [[awaits, record]]);
+    if (before.ticket) return { status: "queued", ticket: newTicket(), checkpoint };
     return { status: "suspended", stop: { pause }, checkpoint };
   });
   if (!run) throw noSuchRun(runId);

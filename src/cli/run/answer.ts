@@ -21,11 +21,11 @@ function answering(approved: boolean, help: Pick<Command, "description" | "examp
 }
 
 export const approve = answering(true, {
-  description: "Approve the step that a run is paused on; resume then continues it",
+  description: "Approve the step that a run is paused on; a worker or resume then continues it",
   example: 'run approve release-7 --response "Ship it"',
 });
 
 export const reject = answering(false, {
-  description: "Reject the step that a run is paused on; resume then applies its onReject",
+  description: "Reject the step that a run is paused on; a worker or resume then applies its onReject",
   example: 'run reject release-7 --response "Not on a Friday"',
 });

@@ -1,12 +1,14 @@
 import { isatty } from "node:tty";
 import type { EventSink, Host } from "../../run/adapters.ts";
 import { type ExecutionEngine, type ExecutionHandle, localEngine } from "../../run/engine.ts";
+import type { Cursor } from "../../run/events.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Source } from "../../support/document.ts";
 import { personReads, personWatches, print } from "../output.ts";
 import { interruption } from "../signals.ts";
 import type { ExecutionArgs } from "./flags.ts";
+import { governanceIn } from "./fleet.ts";
 import { LineWriter } from "./lines.ts";
 import { exitCodeOf, summaryOf } from "./summary.ts";
 
@@ -15,10 +17,18 @@ function lineSink(): EventSink {
   return { emit: (event) => lines.write({ type: "event", event }), flush: () => lines.flush() };
 }
 
+interface Execution {
+  store: Store;
+  adapters: Omit<Host, "runs">;
+  source?: Source;
+  /** Where the events of a run stand, if it is the workers' to execute. */
+  queued?: Cursor;
+}
+
 /** Executes what `begin` starts, shows it in the format wanted, and resolves to the exit code. */
 export async function execute(
   args: ExecutionArgs,
-  { store, adapters, source }: { store: Store; adapters: Omit<Host, "runs">; source?: Source },
+  { store, adapters, source, queued }: Execution,
   begin: (engine: ExecutionEngine) => Promise<ExecutionHandle>,
 ): Promise<number> {
   const format = args.format ?? (personReads() ? "pretty" : "json");
@@ -28,13 +38,20 @@ export async function execute(
   const host: Host = {
     ...adapters,
     runs: sqlRunStore(store),
-    governance: async (run) => (await import("./governance.ts")).governanceFor(store, run),
+    governance: governanceIn(store),
     sinks: [...(adapters.sinks ?? []), ...(sink ? [sink] : [])],
   };
   if (progress && isatty(0) && personWatches()) host.approvals ??= (await import("./ask.ts")).askOnTerminal(progress);
 
-  const engine = localEngine(host, { signal: interruption(), source });
-  const result = await engine.result(await begin(engine));
+  const engine = queued
+    ? await (await import("../../run/workers/queue-engine.ts")).queueEngine(store)
+    : localEngine(host, { signal: interruption(), source });
+  const handle = await begin(engine);
+  if (queued && sink) {
+    for await (const event of engine.events(handle, { after: queued })) await sink.emit(event);
+    await sink.flush?.();
+  }
+  const result = await engine.result(handle);
   const summary = summaryOf(result, args.store);
   if (progress) await progress.conclude(summary);
   else await print(`${JSON.stringify(format === "json" ? summary : { type: "result", result: summary })}\n`);

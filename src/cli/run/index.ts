@@ -16,6 +16,8 @@ export default {
     reject: async () => ({ default: (await import("./answer.ts")).reject }),
     resolve: () => import("./resolve.ts"),
     prune: () => import("./prune.ts"),
+    submit: () => import("./submit.ts"),
+    worker: () => import("./worker.ts"),
   },
   fallback: (word) => (/[./]|^-/.test(word) ? "start" : undefined),
 } satisfies Group;

@@ -8,7 +8,7 @@ import { showStatus } from "./show.ts";
 import { withRuns } from "./store.ts";
 
 export default defineCommand({
-  description: "Say what became of an effect whose outcome is unknown; resume then continues the run",
+  description: "Say what became of an effect whose outcome is unknown; a worker or resume then continues the run",
   example: `run resolve release-7 --applied --output '{"id": 41}'`,
   args: {
     ...runFlags,

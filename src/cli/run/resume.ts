@@ -19,8 +19,8 @@ export default defineCommand({
     return withRuns(args, async (runs, store) => {
       const run = await runStatus(runs, args.id);
       const configuration = args.config ? resolve(args.config) : run.settings.configuration;
-      const adapters = isFinal(run) ? {} : await configuredHost(configuration);
-      return execute(args, { store, adapters }, (engine) =>
+      const adapters = isFinal(run) || run.ticket ? {} : await configuredHost(configuration);
+      return execute(args, { store, adapters, queued: run.ticket && run }, (engine) =>
         engine.resume({ runId: args.id, ...settings, configuration }),
       );
     });

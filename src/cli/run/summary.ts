@@ -1,8 +1,9 @@
 // A run as commands print it.
 import type { Usage } from "../../run/models/adapter.ts";
 import type { ArtifactReference } from "../../run/models/schema.ts";
-import type { RunResult } from "../../run/runs.ts";
+import { isUnderWay, type RunResult } from "../../run/runs.ts";
 import type { RunRecord, RunStatus, Stop } from "../../run/store/run-store.ts";
+import { isUrl } from "../../store/open.ts";
 import { isoTime } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { EXIT } from "../command.ts";
@@ -32,17 +33,21 @@ function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-function nextCommand({ runId, status, pause, usage }: RunRecord, store: string | undefined): string | undefined {
+function nextCommand(
+  { runId, status, pause, usage, ticket }: RunRecord,
+  store: string | undefined,
+): string | undefined {
   if (status !== "suspended" && status !== "interrupted" && status !== "failed") return undefined;
   // A URL may hold a password.
-  const storeFlag = store ? ` --store ${store.includes("://") ? "URL" : shellWord(store)}` : "";
+  const storeFlag = store ? ` --store ${isUrl(store) ? "URL" : shellWord(store)}` : "";
   const command = (verb: string): string => `agent-runtime run ${verb} ${shellWord(runId)}${storeFlag}`;
   if (pause?.reason === "token-budget")
     return `${command("resume")} --max-total-tokens ${2 * (usage.totalTokens ?? 0)}`;
   if (!pause?.awaits) return command("resume");
+  const onwards = ticket ? "" : ` && ${command("resume")}`;
   // Only a person knows which to choose, so this one cannot be run as it stands.
-  if (pause.reason === "unknown_effect") return `${command("resolve")} (--retry | --applied) && ${command("resume")}`;
-  return `${command("approve")} && ${command("resume")}`;
+  if (pause.reason === "unknown_effect") return `${command("resolve")} (--retry | --applied)${onwards}`;
+  return `${command("approve")}${onwards}`;
 }
 
 function whyStopped(run: RunRecord, store: string | undefined): Omit<Standing, "runId" | "status" | "usage"> {
@@ -63,9 +68,10 @@ export function statusOf(run: RunRecord, store: string | undefined): Status {
 }
 
 /** Throws the error of a run that has none to give but 1. */
-export function exitCodeOf({ runId, status, error }: RunRecord): number {
+export function exitCodeOf(run: RunRecord): number {
+  const { runId, status, error } = run;
   if (error) throw new RuntimeError(error.code, error.message);
-  if (status === "created" || status === "running") {
+  if (isUnderWay(run)) {
     throw new RuntimeError("not_finished", `the run "${runId}" is ${status}; add --wait to wait for it`);
   }
   return status === "completed" ? EXIT.ok : EXIT.paused;

@@ -5,6 +5,7 @@ import type { Status, Summary } from "./summary.ts";
 
 const MARKS: Record<RunStatus, string> = {
   created: MARK.open,
+  queued: MARK.open,
   running: MARK.current,
   interrupted: MARK.warning,
   suspended: MARK.warning,

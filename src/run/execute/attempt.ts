@@ -6,13 +6,13 @@ import type { EventSink, Host } from "../adapters.ts";
 import { expandEvent, type RunEvent } from "../events.ts";
 import type { Override } from "../manifest/schema.ts";
 import type { Plan } from "../plan/plan.ts";
-import { isFinal } from "../runs.ts";
+import { isFinal, withChanges } from "../runs.ts";
 import { outermost, type RunContext } from "../steps/step.ts";
 import type { RunRecord, Settings, Transition } from "../store/run-store.ts";
 import { runAgent } from "./agent.ts";
 import { TokenBudget } from "./budget.ts";
 import { openGate } from "./gate.ts";
-import { Halt, pauseFor } from "./halts.ts";
+import { Halt, isOutage, pauseFor } from "./halts.ts";
 import { type Ending, Journal, readHistory, superseded } from "./journal.ts";
 
 const WATCH_INTERVAL_MS = 250;
@@ -34,15 +34,22 @@ function deliver({ sinks }: Host, event: RunEvent): void {
   if (sinks) void quietly(sinks, (sink) => sink.emit(event));
 }
 
-async function claim(host: Host, runId: string, plan: Plan, changes: Settings = {}): Promise<RunRecord | undefined> {
+async function claim(
+  host: Host,
+  runId: string,
+  plan: Plan,
+  { settings = {}, takeover }: AttemptOptions,
+): Promise<RunRecord | undefined> {
   let claimed: Transition | undefined;
   const run = await host.runs.transition(runId, (before) => {
     if (isFinal(before)) return undefined;
+    if (before.ticket && !takeover) {
+      throw new RuntimeError("conflict", `the run "${runId}" was submitted to workers; use run submit or run resume`);
+    }
     const type = before.attempt === 0 ? "run.started" : "run.resumed";
     const event = { sequence: 1, at: now(), type, data: { manifestId: plan.root.manifest.id } } as const;
-    const given = Object.entries(changes).filter(([, value]) => value !== undefined);
     const checkpoint = { attempt: before.attempt + 1, records: [], events: [event], usage: before.usage };
-    claimed = { status: "running", checkpoint, settings: { ...before.settings, ...Object.fromEntries(given) } };
+    claimed = { status: "running", checkpoint, settings: withChanges(before.settings, settings) };
     return claimed;
   });
   if (!run || !claimed) return undefined;
@@ -62,7 +69,7 @@ async function findTools({ host, runId, signal, tools }: RunContext, { agents }:
 }
 
 function endingFor(thrown: unknown, signal: AbortSignal): Ending {
-  if (signal.aborted) return { status: "interrupted" };
+  if (signal.aborted || isOutage(thrown)) return { status: "interrupted" };
   const pause = pauseFor(thrown);
   if (pause) return { status: "suspended", stop: { pause }, data: { reason: pause.reason } };
   const error = { code: codeOf(thrown) ?? "internal", message: messageOf(thrown) };
@@ -136,7 +143,7 @@ export async function startAttempt(
       `another process is executing the run "${runId}"; wait for it, or cancel the run`,
     );
   }
-  const run = await claim(host, runId, plan, settings);
+  const run = await claim(host, runId, plan, { settings, takeover });
   if (!run) return { ended: Promise.resolve() };
   const kept = held.move();
   return { ended: execute(host, run, plan, variables, signal).finally(() => kept.dispose()) };

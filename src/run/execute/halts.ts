@@ -1,5 +1,5 @@
 import { Denial } from "../../governance/denial.ts";
-import { RuntimeError } from "../../support/errors.ts";
+import { codeOf, RuntimeError } from "../../support/errors.ts";
 import type { Pause } from "../store/run-store.ts";
 
 /** Stops the run whatever `onError` says. */
@@ -16,6 +16,11 @@ export function pauseFor(error: unknown, stepKey?: string): Pause | undefined {
   if (error instanceof Paused) return error.pause;
   if (!(error instanceof RuntimeError && error.resumable)) return undefined;
   return { reason: (error instanceof Denial && error.pause) || "host", message: error.message, stepKey };
+}
+
+/** No fault of the run's: it is interrupted, and goes on from its last checkpoint. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof Error && (codeOf(error) === "store_unavailable" || isOutage(error.cause));
 }
 
 /** An error that already names its step. */

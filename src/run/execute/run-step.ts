@@ -2,7 +2,7 @@ import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { type EventData, stepKeyOf } from "../events.ts";
 import { jsonBytes } from "../language/values.ts";
 import { emit, enter, type PlannedStep, type StepContext } from "../steps/step.ts";
-import { Halt, Paused, pauseFor, StepFailure } from "./halts.ts";
+import { Halt, isOutage, Paused, pauseFor, StepFailure } from "./halts.ts";
 import { decodeOutput } from "./output.ts";
 
 export interface StepResult {
@@ -29,7 +29,7 @@ export function checkOutputSize({ agent }: StepContext, output: unknown): void {
 /** Throws the error as the run should see it, unless the step continues: then it is the step's output. */
 function failureOutput(error: unknown, { continues }: PlannedStep, context: StepContext): object {
   const { run, key } = context;
-  if (run.signal.aborted || error instanceof Halt) throw error;
+  if (run.signal.aborted || error instanceof Halt || isOutage(error)) throw error;
   const pause = pauseFor(error, key);
   if (pause) throw new Paused(pause);
   const { code, message } = error instanceof RuntimeError ? error : { code: "step_failed", message: messageOf(error) };

@@ -8,6 +8,7 @@ import type { AgentManifestSource } from "../adapters.ts";
 import { isObject } from "../language/values.ts";
 import { planRun } from "../plan/plan.ts";
 import type { RunRequest } from "../runs.ts";
+import type { Settings } from "../store/run-store.ts";
 import agentManifest from "./agent.validator.ts";
 import overrides from "./overrides.validator.ts";
 import runManifest from "./run.validator.ts";
@@ -90,9 +91,9 @@ export function loadAgent(root: Document, { source, foreignConditions }: Options
   return load(root, []);
 }
 
-function requestOf({ runId, variables, execution, budget }: AgentRunManifest): Omit<RunRequest, "manifest"> {
+export function settingsOfRequest({ execution, budget }: Pick<AgentRunManifest, "execution" | "budget">): Settings {
   const parallel = execution?.mode === "parallel" ? (execution.maxConcurrency ?? DEFAULT_PARALLEL) : undefined;
-  return { runId, variables, parallel, maxTotalTokens: budget?.maxTotalTokens };
+  return { parallel, maxTotalTokens: budget?.maxTotalTokens };
 }
 
 /** Reads an agent manifest, or a run manifest and the agent manifest that it names. `document` is the agent's. */
@@ -107,7 +108,7 @@ export async function readRunFile(
     const run = await validate(document, runManifest);
     const { location, value, text } = await source.load(run.agent.ref, document.name);
     document = { name: location, code: CODE, value, text };
-    request = requestOf(run);
+    request = { runId: run.runId, variables: run.variables, ...settingsOfRequest(run) };
   }
   return { request: { ...request, manifest: await loadAgent(document, { ...options, source }) }, document };
 }

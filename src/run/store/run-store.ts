@@ -4,7 +4,16 @@ import type { AgentManifest, Override } from "../manifest/schema.ts";
 import type { Usage } from "../models/adapter.ts";
 import type { ArtifactReference } from "../models/schema.ts";
 
-export const STATUSES = ["created", "running", "interrupted", "suspended", "completed", "failed", "cancelled"] as const;
+export const STATUSES = [
+  "created",
+  "queued",
+  "running",
+  "interrupted",
+  "suspended",
+  "completed",
+  "failed",
+  "cancelled",
+] as const;
 export type RunStatus = (typeof STATUSES)[number];
 
 /** What a run is. It never changes, and holds every sub-manifest inline. */
@@ -42,6 +51,16 @@ export interface Product {
   artifacts: ArtifactReference[];
 }
 
+/** Marks a run as the workers' to execute, and names the one job that may. */
+export interface Ticket {
+  job: string;
+  /** Which delivery of the job last claimed the run. */
+  deliveries: number;
+  /** Workers lost in a row since the run last moved on, and how much it had recorded then. */
+  losses: number;
+  progress: number;
+}
+
 export interface NewRun {
   runId: string;
   name?: string;
@@ -49,6 +68,7 @@ export interface NewRun {
   digest: string;
   agent?: string;
   tenant?: string;
+  ticket?: Ticket;
   settings: Settings;
 }
 
@@ -76,6 +96,8 @@ export interface Transition {
   stop?: Stop;
   settings?: Settings;
   product?: Product;
+  /** Becoming `queued` takes a new one, and sends its job in the same commit. */
+  ticket?: Ticket;
 }
 
 export interface RunFilter {
@@ -86,7 +108,7 @@ export interface RunFilter {
 }
 
 export interface RunStore {
-  /** False, and nothing changes, if the ID is taken. */
+  /** False, and nothing changes, if the ID is taken. A run with a ticket is `queued` in the same commit. */
   create(run: NewRun, definition: Definition): Promise<boolean>;
   find(runId: string): Promise<RunRecord | undefined>;
   /** Newest first. */

@@ -3,7 +3,7 @@ import type { Queries, Store } from "../../store/store.ts";
 import { now } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { ownersOf } from "./owners.ts";
-import type { Checkpoint, RunRecord, RunStatus, RunStore } from "./run-store.ts";
+import type { Checkpoint, Definition, NewRun, RunRecord, RunStatus, RunStore, Ticket } from "./run-store.ts";
 
 interface RunRow {
   run_id: string;
@@ -15,6 +15,7 @@ interface RunRow {
   tenant: string | null;
   settings: string;
   stop: string;
+  ticket: string | null;
   created_at: number;
   sequence: number | null;
   at: number | null;
@@ -23,7 +24,7 @@ interface RunRow {
 
 /** Runs, each with its last checkpoint, which carries the totals: a step then writes one row and updates none. */
 const RUNS = sql`
-  SELECT r.run_id, r.status, r.attempt, r.name, r.digest, r.agent, r.tenant, r.settings, r.stop,
+  SELECT r.run_id, r.status, r.attempt, r.name, r.digest, r.agent, r.tenant, r.settings, r.stop, r.ticket,
     r.created_at, c.sequence, c.at, c.usage
   FROM runs r LEFT JOIN run_checkpoints c ON c.id =
     (SELECT id FROM run_checkpoints WHERE run = r.id ORDER BY attempt DESC, sequence DESC LIMIT 1)`;
@@ -47,6 +48,7 @@ function recordOf(row: RunRow): RunRecord {
     agent: row.agent ?? undefined,
     tenant: row.tenant ?? undefined,
     settings: JSON.parse(row.settings),
+    ticket: row.ticket ? JSON.parse(row.ticket) : undefined,
     usage: JSON.parse(row.usage ?? "{}"),
     createdAt: row.created_at,
     updatedAt: row.at ?? row.created_at,
@@ -57,6 +59,18 @@ function recordOf(row: RunRow): RunRecord {
 async function findRun(queries: Queries, runId: string): Promise<RunRecord | undefined> {
   const row = await queries.get<RunRow>(sql`${RUNS} WHERE r.run_id = ${runId}`);
   return row && recordOf(row);
+}
+
+function insertRun(
+  { runId, name, digest, agent, tenant, settings, ticket }: NewRun,
+  definition: Definition,
+): Statement {
+  return sql`
+    INSERT INTO runs
+      (run_id, status, attempt, name, digest, agent, tenant, settings, stop, ticket, created_at, changed_at, definition)
+    VALUES (${runId}, ${ticket ? "queued" : "created"}, 0, ${name ?? null}, ${digest}, ${agent ?? null}, ${tenant ?? null},
+      ${JSON.stringify(settings)}, '{}', ${JSON.stringify(ticket) ?? null}, ${now()}, ${now()}, ${pack(definition)})
+    ON CONFLICT (run_id) DO NOTHING`;
 }
 
 function runIn(runId: string, attempt: number, fence: Statement): Statement {
@@ -81,6 +95,10 @@ export function sqlRunStore(store: Store): RunStore {
     return unpack(row.bytes);
   }
 
+  async function enqueue(transaction: Queries, runId: string, { job }: Ticket): Promise<void> {
+    await (await import("./queue.ts")).enqueue(store, transaction, runId, job);
+  }
+
   return {
     ...ownersOf(store),
     find: (runId) => findRun(store, runId),
@@ -88,14 +106,14 @@ export function sqlRunStore(store: Store): RunStore {
     fence: (runId, attempt) => sql`SELECT 1 ${runIn(runId, attempt, running)}`,
     product: (runId) => unpacked(sql`product`, runId),
 
-    async create({ runId, name, digest, agent, tenant, settings }, definition) {
-      const created = await store.run(sql`
-        INSERT INTO runs
-          (run_id, status, attempt, name, digest, agent, tenant, settings, stop, created_at, changed_at, definition)
-        VALUES (${runId}, 'created', 0, ${name ?? null}, ${digest}, ${agent ?? null}, ${tenant ?? null},
-          ${JSON.stringify(settings)}, '{}', ${now()}, ${now()}, ${pack(definition)})
-        ON CONFLICT (run_id) DO NOTHING`);
-      return created > 0;
+    async create(run, definition) {
+      const { runId, ticket } = run;
+      if (!ticket) return (await store.run(insertRun(run, definition))) > 0;
+      return store.transaction(async (queries) => {
+        const created = (await queries.run(insertRun(run, definition))) > 0;
+        if (created) await enqueue(queries, runId, ticket);
+        return created;
+      });
     },
 
     async list({ status, before, limit }) {
@@ -129,12 +147,14 @@ export function sqlRunStore(store: Store): RunStore {
         const run = await findRun(queries, runId);
         const change = run && decide(run);
         if (!change) return run;
-        const { status, checkpoint, stop = {}, settings = run.settings, product } = change;
+        const { status, checkpoint, stop = {}, settings = run.settings, ticket = run.ticket, product } = change;
         await queries.run(sql`
           UPDATE runs SET status = ${status}, attempt = ${checkpoint.attempt}, settings = ${JSON.stringify(settings)},
-            stop = ${JSON.stringify(stop)}, changed_at = ${now()}, product = ${product ? pack(product) : null}
+            stop = ${JSON.stringify(stop)}, ticket = ${JSON.stringify(ticket) ?? null},
+            changed_at = ${now()}, product = ${product ? pack(product) : null}
           WHERE run_id = ${runId}`);
         await queries.run(insertCheckpoint(runId, checkpoint));
+        if (status === "queued" && ticket) await enqueue(queries, runId, ticket);
         return findRun(queries, runId);
       }),
 

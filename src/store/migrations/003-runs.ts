@@ -13,6 +13,7 @@ export const runs: Migration = ({ bytes, serialKey }) => `
     tenant TEXT,
     settings TEXT NOT NULL,
     stop TEXT NOT NULL,
+    ticket TEXT,
     created_at BIGINT NOT NULL,
     changed_at BIGINT NOT NULL,
     definition ${bytes} NOT NULL,

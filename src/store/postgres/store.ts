@@ -39,6 +39,8 @@ export class PostgresStore extends PostgresQueries implements Store {
   // Not `now()`, which stands still while a transaction waits for a lock.
   readonly now = sql`CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)`;
   readonly locks: SessionLocks;
+  /** What must end when the store is closed. */
+  readonly closing = new AsyncDisposableStack();
   readonly #connections: Connections;
   readonly #address: Address;
 
@@ -89,6 +91,7 @@ export class PostgresStore extends PostgresQueries implements Store {
   }
 
   async close(): Promise<void> {
+    await this.closing.disposeAsync();
     await this.locks.close();
     await this.#connections.close();
   }

@@ -1,0 +1,44 @@
+// What `start` and `submit` are asked to run.
+import { resolve } from "node:path";
+import { readOverrides, readRunFile } from "../../run/manifest/load.ts";
+import type { Override } from "../../run/manifest/schema.ts";
+import { overrideFromText } from "../../run/manifest/variables.ts";
+import type { RunRequest } from "../../run/runs.ts";
+import type { Source } from "../../support/document.ts";
+import type { Args, Flags } from "../command.ts";
+import { governedFlags, missionFlag } from "../governance/flags.ts";
+import { pair } from "../values.ts";
+import { executionFlags, fileFlag, settingsOf } from "./flags.ts";
+
+export const requestFlags = {
+  ...fileFlag,
+  var: {
+    type: "string",
+    multiple: true,
+    valueHint: "key=value",
+    description: "Set a variable, as its declared type",
+  },
+  variables: { type: "string", valueHint: "file", description: "Set variables from a JSON or YAML file" },
+  "run-id": { type: "string", valueHint: "id", description: "Name the run, so that this command can be repeated" },
+  ...governedFlags,
+  ...missionFlag,
+  ...executionFlags,
+} as const satisfies Flags;
+
+function overriding(base: Override[], overrides: Override[]): Override[] {
+  const keys = new Set(overrides.map(({ key }) => key.trim()));
+  return [...base.filter(({ key }) => !keys.has(key.trim())), ...overrides];
+}
+
+export async function requestOf(args: Args<typeof requestFlags>): Promise<{ request: RunRequest; source: Source }> {
+  const settings = settingsOf(args);
+  const pairs = args.var.map((text) => pair("var", "KEY=VALUE", text));
+  const { request, document: source } = await readRunFile(args.file);
+  const fromFile = args.variables === undefined ? [] : await readOverrides(args.variables);
+  const typed = pairs.map(([key, text]) => overrideFromText(request.manifest, key, text));
+  const variables = [fromFile, typed].reduce(overriding, request.variables ?? []);
+  const runId = args["run-id"] ?? request.runId;
+  const { agent, tenant, journal } = args;
+  const governed = agent === undefined ? {} : { agent, tenant, journal: resolve(journal) };
+  return { request: { ...request, ...settings, ...governed, variables, runId }, source };
+}

@@ -1,0 +1,57 @@
+// What a worker executes runs with: its own configuration and secrets, whoever submitted them.
+import type { Host } from "../../run/adapters.ts";
+import { findConfiguration } from "../../run/config/load.ts";
+import type { Configuration } from "../../run/config/schema.ts";
+import { usageError } from "../../support/errors.ts";
+import { addressFault } from "../../support/http.ts";
+import { type Args, type Flags, storeFlag } from "../command.ts";
+import { configuredHost } from "./host.ts";
+
+export const stdioFlags = {
+  "allow-references": { type: "boolean", description: "With --stdio, let it name files in this folder" },
+  "allow-inline-config": { type: "boolean", description: "With --stdio, let it bring providers and models" },
+  relay: { type: "boolean", description: "With --stdio, keep the run in the control plane that is on those streams" },
+  execution: { type: "string", valueHint: "id", description: "With --stdio, the execution that it must be sealed for" },
+  audience: { type: "string", valueHint: "name", description: "With --stdio, the audience that it must be sealed for" },
+} as const satisfies Flags;
+
+export const workerFlags = {
+  concurrency: { type: "string", valueHint: "n", description: "How many runs to execute at once, if not 10" },
+  config: {
+    type: "string",
+    valueHint: "file",
+    description: "Providers and models, if not ./agent-runtime.config.yaml",
+  },
+  "allow-webhook": {
+    type: "string",
+    multiple: true,
+    valueHint: "origin",
+    description: "Send webhooks only here; by default anywhere, but with --stdio nowhere",
+  },
+  ...storeFlag,
+  stdio: { type: "boolean", description: "Execute the one invocation on standard input, instead of the queue's runs" },
+  ...stdioFlags,
+} as const satisfies Flags;
+
+export type WorkerArgs = Args<typeof workerFlags>;
+
+function originOf(text: string): string {
+  const fault = addressFault(text);
+  if (fault) throw usageError(`--allow-webhook ${fault}`);
+  return new URL(text).origin;
+}
+
+export async function workerHost(args: WorkerArgs, inline?: Configuration): Promise<Omit<Host, "runs">> {
+  const origins = args["allow-webhook"].map(originOf);
+  const anywhere = origins.length === 0 && !args.stdio;
+  const { env = {}, ...adapters } = await configuredHost(args.config ?? findConfiguration("."));
+  // A manifest may ask for any variable as a header, but not for the keys to the store or to invocations.
+  const shared = Object.fromEntries(Object.entries(env).filter(([name]) => !/^(AGENT_RUNTIME_|PG[A-Z]+$)/.test(name)));
+  return {
+    ...adapters,
+    ...(inline && { models: (await import("../../run/models/configured.ts")).configuredModels(inline, shared) }),
+    env: shared,
+    refuseDestination: (origin) =>
+      anywhere || origins.includes(origin) ? undefined : `the worker needs --allow-webhook ${origin}`,
+  };
+}

@@ -1,0 +1,109 @@
+// `run worker --stdio`: one invocation in, protocol lines out.
+import { realpathSync } from "node:fs";
+import type { AgentManifestSource, Host } from "../../run/adapters.ts";
+import { runDetails } from "../../run/details.ts";
+import { fileManifests } from "../../run/manifest/load.ts";
+import { INVOCATION, inlineConfiguration, readInvocation } from "../../run/remote/invocation.ts";
+import { executeInvocation, portableCheckpoint } from "../../run/remote/invoked-run.ts";
+import { linesOf, MAX_INVOCATION_BYTES, PROTOCOL_VERSION, type WorkerMessage } from "../../run/remote/protocol.ts";
+import { relayedHost } from "../../run/remote/relay.ts";
+import type { Invocation } from "../../run/remote/schema.ts";
+import type { RunResult } from "../../run/runs.ts";
+import { sqlRunStore } from "../../run/store/sql-run-store.ts";
+import { openStore } from "../../store/open.ts";
+import { isoTime } from "../../support/clock.ts";
+import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { isInside } from "../../support/files.ts";
+import { EXIT } from "../command.ts";
+import { interruption } from "../signals.ts";
+import { governanceIn } from "./fleet.ts";
+import { LineWriter } from "./lines.ts";
+import { statusOf } from "./summary.ts";
+import { type WorkerArgs, workerHost } from "./worker-host.ts";
+
+const NO_REFERENCES: AgentManifestSource = {
+  load: (ref) => Promise.reject(new RuntimeError(INVOCATION.code, `the manifestRef "${ref}" needs --allow-references`)),
+};
+
+function withinLimit(bytes: number): void {
+  if (bytes > MAX_INVOCATION_BYTES)
+    throw new RuntimeError(INVOCATION.code, "the invocation is over the limit of 16 MiB");
+}
+
+async function wholeInput(): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of Bun.stdin.stream()) {
+    bytes += chunk.length;
+    withinLimit(bytes);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+function fileHere(reference: string | undefined): string | undefined {
+  if (reference === undefined) return undefined;
+  const path = realpathSync(reference);
+  if (isInside(realpathSync("."), path)) return path;
+  throw new RuntimeError(INVOCATION.code, `"${reference}" is outside the worker's folder`);
+}
+
+async function adaptersFor(args: WorkerArgs, { request }: Invocation): Promise<Omit<Host, "runs">> {
+  const config = fileHere(request.configReference) ?? args.config;
+  const inline = request.configuration && (await inlineConfiguration(request.configuration));
+  return workerHost({ ...args, config }, inline);
+}
+
+async function resultOf(host: Host, run: RunResult): Promise<object> {
+  const { runId, output, artifacts, usage, createdAt, updatedAt } = run;
+  const details = await runDetails(host, runId);
+  const times = { startedAt: isoTime(createdAt), completedAt: isoTime(updatedAt) };
+  return { runId, output, ...details, variables: details.state, artifacts, usage, ...times };
+}
+
+async function serve(args: WorkerArgs, say: (message: WorkerMessage) => void): Promise<void> {
+  const lines = args.relay ? linesOf(Bun.stdin.stream()) : undefined;
+  const text: string = lines ? ((await lines.next()).value ?? "") : await wholeInput();
+  withinLimit(Buffer.byteLength(text));
+  const { execution: executionId, audience, "allow-references": references } = args;
+  const allowed = { executionId, audience, references, inlineConfiguration: args["allow-inline-config"] };
+  const invocation = await readInvocation(text, { ...allowed, env: process.env });
+  const adapters = await adaptersFor(args, invocation);
+  const host: Host = {
+    ...adapters,
+    ...(lines ? relayedHost((call) => say({ type: "call", call }), lines) : await storedHost(args)),
+    sinks: [...(adapters.sinks ?? []), { emit: (event) => say({ type: "event", event }) }],
+  };
+  const source = references ? fileManifests(".") : NO_REFERENCES;
+  const run = await executeInvocation(invocation, host, { source, signal: interruption() });
+  // A control plane has all of the run already.
+  if (run.status === "completed")
+    return say({ type: "result", result: lines ? { runId: run.runId } : await resultOf(host, run) });
+  const checkpoint = lines || run.status === "cancelled" ? undefined : await portableCheckpoint(host.runs, run);
+  say({ type: "status", status: { ...statusOf(run, args.store), checkpoint } });
+  const { code = run.pause?.reason ?? run.status, message = run.pause?.message ?? `the run was ${run.status}` } =
+    run.error ?? {};
+  throw new RuntimeError(code, message);
+}
+
+async function storedHost(args: WorkerArgs): Promise<Host> {
+  const store = await openStore(args.store);
+  return { runs: sqlRunStore(store), governance: governanceIn(store) };
+}
+
+export async function workOnStdio(args: WorkerArgs): Promise<number> {
+  const output = new LineWriter();
+  const say = (message: WorkerMessage): void =>
+    void output.write({ protocolVersion: PROTOCOL_VERSION, ...message }).catch(() => {});
+  say({ type: "ready" });
+  try {
+    await serve(args, say);
+    return EXIT.ok;
+  } catch (error) {
+    const details = { code: codeOf(error) ?? "internal" };
+    say({ type: "error", error: { code: "WORKER_EXECUTION_FAILED", message: messageOf(error), details } });
+    return EXIT.failed;
+  } finally {
+    await output.flush();
+  }
+}

@@ -1,0 +1,105 @@
+import { RuntimeError } from "../../support/errors.ts";
+import type { ArtifactStore, Host } from "../adapters.ts";
+import { type ExecutionEngine, type ExecutionHandle, readingEngine } from "../engine.ts";
+import type { RunEvent } from "../events.ts";
+import { addendum, createRun, isFinal, noSuchRun, type RunRequest } from "../runs.ts";
+import type { RunRecord } from "../store/run-store.ts";
+import type { Failure } from "./protocol.ts";
+import type { RunServices } from "./relay.ts";
+
+/** The sole right to make one attempt at a run. */
+export interface Lease {
+  attempt: number;
+  services: RunServices;
+  /** Takes each event that the worker reports, deltas included. */
+  observe(event: RunEvent): void;
+  /** The compute is gone. A run that it left unfinished is interrupted, and one that it never began has failed. */
+  end(failure: Failure): Promise<void>;
+}
+
+/** Owns the lifecycle state of runs that are executed elsewhere. */
+export interface RemoteExecutionControlPlane extends Omit<ExecutionEngine, "submit" | "resume"> {
+  /** Records the run, or finds the same one under its ID. */
+  record(request: RunRequest): Promise<ExecutionHandle>;
+  /** Nothing for a run that is completed or cancelled. */
+  lease(handle: ExecutionHandle): Promise<Lease | undefined>;
+}
+
+type Keeper = Pick<Host, "runs" | "artifacts" | "sinks">;
+
+function requireUngoverned({ agent }: { agent?: string }): void {
+  if (agent === undefined) return;
+  const reason = `remote compute cannot reach the ledger of the agent "${agent}"`;
+  throw new RuntimeError("invalid_config", `${reason}; submit the run to workers instead`);
+}
+
+function servicesFor({ runs, artifacts }: Keeper, runId: string, attempt: number): RunServices {
+  function artifactStore(): ArtifactStore {
+    if (artifacts) return artifacts;
+    throw new RuntimeError("invalid_config", "the control plane stores no artifacts");
+  }
+
+  return {
+    find: () => runs.find(runId),
+    definition: () => runs.definition(runId),
+    product: () => runs.product(runId),
+    checkpoints: (after, limit) => runs.checkpoints(runId, after, limit),
+    append: async (checkpoint) => checkpoint.attempt === attempt && runs.append(runId, checkpoint),
+    async transition(seen, change) {
+      let accepted = false;
+      const run = await runs.transition(runId, (before) => {
+        const unchanged = before.attempt === seen.attempt && before.sequence === seen.sequence;
+        accepted = unchanged && !isFinal(before) && change.checkpoint.attempt === attempt;
+        return accepted ? change : undefined;
+      });
+      return accepted ? run : undefined;
+    },
+    putArtifact: (name, mediaType, base64) =>
+      artifactStore().put({ name, mediaType, data: Uint8Array.fromBase64(base64), runId }),
+    getArtifact: async (reference) => (await artifactStore().get(reference)).toBase64(),
+  };
+}
+
+/** A control plane on a run store, so that every `run` command works on its runs. */
+export function storeControlPlane(keeper: Keeper): RemoteExecutionControlPlane {
+  const { runs, sinks = [] } = keeper;
+
+  function leaseOf({ runId, attempt: last }: RunRecord, ownership: Disposable): Lease {
+    return {
+      attempt: last + 1,
+      services: servicesFor(keeper, runId, last + 1),
+      observe: (event) => void Promise.allSettled(sinks.map(async (sink) => sink.emit(event))),
+      async end(error) {
+        using _ownership = ownership;
+        await runs.transition(runId, (run) => {
+          if (run.status !== "running" && run.status !== "created") return undefined;
+          const status = run.attempt === 0 ? "failed" : "interrupted";
+          const checkpoint = addendum(run, { type: `run.${status}`, data: { error } });
+          return { status, stop: status === "failed" ? { error } : {}, checkpoint };
+        });
+        await Promise.allSettled(sinks.map(async (sink) => sink.flush?.()));
+      },
+    };
+  }
+
+  return {
+    ...readingEngine(runs),
+
+    async record(request) {
+      requireUngoverned(request);
+      return { runId: (await createRun(runs, request)).runId };
+    },
+
+    async lease({ runId }) {
+      using held = new DisposableStack();
+      const ownership = held.use(await runs.own(runId));
+      const run = await runs.find(runId);
+      if (!run) throw noSuchRun(runId);
+      if (isFinal(run)) return undefined;
+      if (!ownership || run.ticket)
+        throw new RuntimeError("conflict", `the run "${runId}" is another process's to execute`);
+      requireUngoverned(run);
+      return leaseOf(run, held.move());
+    },
+  };
+}

@@ -1,0 +1,69 @@
+// Carries out one invocation.
+import { digestValue } from "../../support/digest.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import type { AgentManifestSource, Host } from "../adapters.ts";
+import { type ExecutionHandle, localEngine } from "../engine.ts";
+import { checkpointsOf } from "../execute/journal.ts";
+import { loadAgent, settingsOfRequest } from "../manifest/load.ts";
+import type { AgentManifest } from "../manifest/schema.ts";
+import { createRun, isFinal, noSuchRun, type RunResult } from "../runs.ts";
+import type { RunStore } from "../store/run-store.ts";
+import { INVOCATION } from "./invocation.ts";
+import type { Invocation, PortableCheckpoint } from "./schema.ts";
+
+type Request = Invocation["request"];
+
+function conflict(runId: string, fault: string): RuntimeError {
+  return new RuntimeError("conflict", `the run "${runId}" ${fault}`);
+}
+
+export async function portableCheckpoint(runs: RunStore, { runId }: RunResult): Promise<PortableCheckpoint> {
+  const journal = await Array.fromAsync(checkpointsOf(runs, runId, { attempt: 0, sequence: 0 }));
+  const { manifest, variables } = await runs.definition(runId);
+  return { manifestHash: digestValue(manifest), variables, journal };
+}
+
+/** Adds what the store lacks, so that seeding which was cut short can be repeated. */
+async function seed(runs: RunStore, runId: string, manifest: AgentManifest, given: PortableCheckpoint): Promise<void> {
+  if (digestValue(manifest) !== given.manifestHash) throw conflict(runId, "was checkpointed under another manifest");
+  await createRun(runs, { runId, manifest, variables: given.variables });
+  for (const checkpoint of given.journal) {
+    await runs.transition(runId, ({ status, attempt, sequence }) => {
+      const isNews = (checkpoint.attempt - attempt || (checkpoint.events[0]?.sequence ?? 0) - sequence) > 0;
+      return isNews && status !== "running" && !isFinal({ status }) ? { status: "interrupted", checkpoint } : undefined;
+    });
+  }
+}
+
+async function prepareResume(runs: RunStore, manifest: AgentManifest, request: Request): Promise<string> {
+  const { runId = "", checkpoint, attempt } = request;
+  if (checkpoint) await seed(runs, runId, manifest, checkpoint);
+  const run = await runs.find(runId);
+  if (!run) throw noSuchRun(runId);
+  if (digestValue((await runs.definition(runId)).manifest) !== digestValue(manifest)) {
+    throw conflict(runId, "was started with another manifest");
+  }
+  if (attempt !== run.attempt + 1 && !isFinal(run))
+    throw conflict(runId, `is due attempt ${run.attempt + 1}, not ${attempt}`);
+  return runId;
+}
+
+/** Resolves once the run has stopped, for whatever reason. */
+export async function executeInvocation(
+  { action, request }: Invocation,
+  host: Host,
+  { source, signal }: { source: AgentManifestSource; signal: AbortSignal },
+): Promise<RunResult> {
+  const { variables, idempotencyKey, timeoutMs, allowRunningTakeover: takeover } = request;
+  const document = { ...INVOCATION, name: "request.manifest", value: request.manifest };
+  const manifest = await loadAgent(document, { source, foreignConditions: host.conditions !== undefined });
+  const stop = timeoutMs ? AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]) : signal;
+  const engine = localEngine(host, { signal: stop, takeover });
+  const settings = settingsOfRequest(request);
+  const runId = request.runId ?? (idempotencyKey && `run_${digestValue(idempotencyKey).slice(-32)}`);
+  const handle: ExecutionHandle =
+    action === "run"
+      ? await engine.submit({ ...settings, manifest, variables, runId })
+      : await engine.resume({ ...settings, runId: await prepareResume(host.runs, manifest, request) });
+  return engine.result(handle);
+}

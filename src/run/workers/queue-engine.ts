@@ -1,0 +1,54 @@
+import type { Store } from "../../store/store.ts";
+import type { Source } from "../../support/document.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import type { Host } from "../adapters.ts";
+import { type ExecutionEngine, readingEngine, recordRun } from "../engine.ts";
+import { preflight } from "../plan/preflight.ts";
+import { addendum, isFinal, noSuchRun, settingsIn, withChanges } from "../runs.ts";
+import { senderFor } from "../store/queue.ts";
+import type { Settings } from "../store/run-store.ts";
+import { sqlRunStore } from "../store/sql-run-store.ts";
+import { isWithWorkers, newTicket } from "./tickets.ts";
+
+export interface QueueOptions extends Pick<Host, "governance"> {
+  /** Manifests that this host would refuse are refused before they are queued. It executes nothing. */
+  checkAgainst?: Omit<Host, "runs">;
+  /** The file that submitted manifests came from, so that problems can name their lines. */
+  source?: Pick<Source, "name" | "text">;
+}
+
+/** Hands runs to the workers of a PostgreSQL store. `submit` and `resume` resolve once the run is queued. */
+export async function queueEngine(store: Store, options: QueueOptions = {}): Promise<ExecutionEngine> {
+  const { governance, checkAgainst, source } = options;
+  const runs = sqlRunStore(store);
+  await senderFor(store);
+
+  // A worker finds its own configuration.
+  async function requeue(runId: string, { configuration: _, ...changes }: Settings): Promise<void> {
+    const executingHere = await runs.isOwned(runId);
+    const run = await runs.transition(runId, (before) => {
+      if (isFinal(before) || isWithWorkers(before)) return undefined;
+      if (executingHere) throw new RuntimeError("conflict", `another process is executing the run "${runId}"`);
+      const checkpoint = addendum(before, { type: "run.queued" });
+      return { status: "queued", ticket: newTicket(), settings: withChanges(before.settings, changes), checkpoint };
+    });
+    if (!run) throw noSuchRun(runId);
+  }
+
+  return {
+    ...readingEngine(runs),
+
+    async submit({ configuration: _, ...request }) {
+      if (checkAgainst) await preflight(request.manifest, checkAgainst, { offline: true, source });
+      const ticket = newTicket();
+      const { runId, ticket: held } = await recordRun({ runs, governance }, request, ticket);
+      if (held?.job !== ticket.job) await requeue(runId, settingsIn(request));
+      return { runId };
+    },
+
+    async resume({ runId, ...settings }) {
+      await requeue(runId, settings);
+      return { runId };
+    },
+  };
+}

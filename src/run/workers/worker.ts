@@ -1,0 +1,87 @@
+import type { Job } from "pg-boss";
+import type { Store } from "../../store/store.ts";
+import { stopwatch } from "../../support/clock.ts";
+import { RuntimeError } from "../../support/errors.ts";
+import type { Host } from "../adapters.ts";
+import { type JobData, QUEUE, startBoss } from "../store/queue.ts";
+import { sqlRunStore } from "../store/sql-run-store.ts";
+import { deliver, type Shift } from "./delivery.ts";
+
+const DEFAULT_DRAIN_MS = 25_000;
+const REPORT_INTERVAL_MS = 1000;
+
+// Every worker looks for lapsed heartbeats. With pg-boss's defaults a takeover would wait up to two minutes more.
+const SUPERVISION = { useListenNotify: true, superviseIntervalSeconds: 1, monitorIntervalSeconds: 1, max: 4 };
+// A job that is delivered again sends no notification.
+const POLLING = { pollingIntervalSeconds: 1, notifyPollingIntervalSeconds: 1, heartbeatRefreshSeconds: 2 };
+
+export interface WorkerOptions {
+  /** How many runs it executes at once. */
+  concurrency: number;
+  /** Hears of trouble that the worker carries on through, such as an outage of the store. */
+  onProblem?(error: RuntimeError): void;
+}
+
+export interface Worker {
+  /** Takes no more runs, and gives back each that it has once its calls in flight have ended, or the time is up. */
+  drain(timeoutMs?: number): Promise<void>;
+}
+
+function oneAtATime(): Shift["alone"] {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const done = last.then(work);
+    last = done.catch(() => {});
+    return done;
+  };
+}
+
+/** Executes the runs that are submitted to a PostgreSQL store, with these adapters and no others. */
+export async function startWorker(
+  store: Store,
+  adapters: Omit<Host, "runs">,
+  { concurrency, onProblem = () => {} }: WorkerOptions,
+): Promise<Worker> {
+  // In an outage every slot meets the same error every second.
+  let sinceReport: (() => number) | undefined;
+  const report = (error: unknown): void => {
+    if (sinceReport && sinceReport() < REPORT_INTERVAL_MS) return;
+    sinceReport = stopwatch();
+    onProblem(
+      error instanceof RuntimeError
+        ? error
+        : new RuntimeError("store_io", `the queue failed: ${(error as Error).message}`),
+    );
+  };
+  const boss = await startBoss(store, SUPERVISION, report);
+  const draining = new AbortController();
+  const leaving = new AbortController();
+  const host = { ...adapters, runs: sqlRunStore(store) };
+  const shift: Shift = { host, draining: draining.signal, leaving: leaving.signal, alone: oneAtATime() };
+
+  async function handle({ id, retryCount, data }: Job<JobData>): Promise<void> {
+    try {
+      await deliver(shift, data.runId, { job: id, count: retryCount + 1 });
+    } catch (error) {
+      report(error);
+      throw error;
+    }
+  }
+
+  // A slot that has finished a run must look for the next at once, and only a slot with its own ID can be told to.
+  for (let slot = 0; slot < concurrency; slot++) {
+    const id: string = await boss.work<JobData>(QUEUE, POLLING, (jobs) =>
+      Promise.all(jobs.map(handle)).then(() => boss.notifyWorker(id)),
+    );
+  }
+
+  return {
+    async drain(timeoutMs = DEFAULT_DRAIN_MS) {
+      draining.abort();
+      const deadline = setTimeout(() => leaving.abort(), timeoutMs);
+      await boss.offWork(QUEUE, { wait: true });
+      clearTimeout(deadline);
+      await boss.stop();
+    },
+  };
+}

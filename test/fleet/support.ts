@@ -1,0 +1,72 @@
+import { listRuns, runStatus } from "../../src/run/runs.ts";
+import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
+import { openStore } from "../../src/store/open.ts";
+import { hookServer } from "../run/support.ts";
+import { modelMock } from "../support/model-mock.ts";
+import { sharedPostgres } from "../support/postgres.ts";
+import { BINARY, sandbox, until } from "../support/sandbox.ts";
+
+/** A store on PostgreSQL, a model, a webhook receiver, and two machines: the submitter's, and the workers' with the keys. */
+export async function fleet({ model, hook, server } = {}) {
+  const url = (server ?? (await sharedPostgres())).newStore();
+  const mock = modelMock(model);
+  const hooks = hookServer(hook);
+  const box = sandbox();
+  const workersBox = sandbox({ "agent-runtime.config.json": mock.config });
+  box.env.AGENT_RUNTIME_STORE = url;
+  const store = await openStore(url);
+  const runs = sqlRunStore(store);
+  const workers = new Set();
+
+  /** Starts a worker process. `ready` resolves once it takes runs. */
+  function spawnWorker(flags = [], env = mock.env) {
+    const child = Bun.spawn([BINARY, "run", "worker", ...flags], {
+      cwd: workersBox.dir,
+      env: { ...workersBox.env, AGENT_RUNTIME_STORE: url, ...env },
+      stderr: "pipe",
+    });
+    const worker = { pid: child.pid, kill: (signal) => child.kill(signal), exited: child.exited, log: "", errors: "" };
+    const ready = Promise.withResolvers();
+    const collect = async (stream, field) => {
+      for await (const chunk of stream) {
+        worker[field] += Buffer.from(chunk);
+        if (field === "log") ready.resolve(worker);
+      }
+    };
+    Promise.all([collect(child.stdout, "log"), collect(child.stderr, "errors"), child.exited]).then(() => {
+      workers.delete(worker);
+      ready.reject(new Error(`the worker ended: ${worker.errors}`));
+    });
+    ready.promise.catch(() => {});
+    workers.add(worker);
+    return Object.assign(worker, { ready: ready.promise });
+  }
+
+  return {
+    ...box,
+    url,
+    configFile: workersBox.path("agent-runtime.config.json"),
+    store,
+    runs,
+    mock,
+    hooks,
+    workers,
+    spawnWorker,
+    worker: (flags, env) => spawnWorker(flags, env).ready,
+    submit(runId, manifest, ...flags) {
+      box.write(`${runId}.json`, manifest);
+      return box.ok(["run", "submit", `${runId}.json`, "--run-id", runId, ...flags]);
+    },
+    wait: (runId) => box.run(["run", "result", runId, "--wait"]),
+    status: (runId) => runStatus(runs, runId),
+    reaches: (runId, status) => until(async () => (await runStatus(runs, runId)).status === status),
+    list: () => listRuns(runs, { limit: 100_000 }),
+    prompts: () => mock.requests.map(({ prompt }) => prompt),
+    async [Symbol.asyncDispose]() {
+      for (const worker of workers) worker.kill("SIGKILL");
+      mock.stop();
+      hooks[Symbol.dispose]();
+      await store.close();
+    },
+  };
+}

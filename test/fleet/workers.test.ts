@@ -1,0 +1,242 @@
+import { describe, expect, test } from "bun:test";
+import { queueEngine } from "../../src/run/workers/queue-engine.ts";
+import { sql } from "../../src/store/sql.ts";
+import { failure } from "../governance/support.ts";
+import { agent, approval, checked, loop, never, prompt, webhook } from "../run/support.ts";
+import { NO_POSTGRES } from "../support/postgres.ts";
+import { sandbox, until } from "../support/sandbox.ts";
+import { fleet } from "./support.ts";
+
+const chain = (...texts) => agent(texts.map((text) => prompt(text, text)));
+const jobs = (f) =>
+  f.store.send({ text: `SELECT state FROM ${f.store.address().schema}_queue.job` }).then(({ rows }) => rows);
+
+describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
+  test("a run waits for a worker, which uses its own configuration and keys", async () => {
+    await using f = await fleet();
+    f.write("agent-runtime.config.json", {
+      version: "1.0",
+      models: { default: { provider: "openai", model: "other" } },
+    });
+    expect((await f.submit("r", chain("one", "two"))).json).toEqual({ runId: "r", status: "queued" });
+    expect((await f.run(["run", "result", "r"])).error.error).toBe("not_finished");
+    const following = f.run(["run", "events", "r", "--follow"]);
+    await f.worker();
+    expect((await f.wait("r")).json).toMatchObject({ status: "completed", output: "two" });
+    const types = (await following).stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).type);
+    expect([types[0], types.at(-1)]).toEqual(["run.started", "run.completed"]);
+    expect((await f.submit("r", chain("one", "two"))).json.status).toBe("completed");
+    expect(f.mock.requests.map(({ model }) => model)).toEqual(["mock-model", "mock-model"]);
+  });
+
+  test("submitting twice makes one job, and other content under the ID is a conflict", async () => {
+    await using f = await fleet();
+    await Promise.all([1, 2, 3].map(() => f.submit("r", chain("one"))));
+    expect(await jobs(f)).toHaveLength(1);
+    f.write("other.json", chain("two"));
+    expect((await f.run(["run", "submit", "other.json", "--run-id", "r"])).error.error).toBe("conflict");
+    const local = await f.run(["run", "start", "r.json", "--run-id", "r", "--config", f.configFile], {
+      env: f.mock.env,
+    });
+    expect(local.error.message).toContain("was submitted to workers");
+  });
+
+  test("a run whose job cannot be written is not recorded", async () => {
+    await using f = await fleet();
+    const engine = await queueEngine(f.store);
+    await f.store.send({ text: `ALTER TABLE ${f.store.address().schema}_queue.job ADD CHECK (false)` });
+    expect((await failure(engine.submit({ runId: "r", manifest: await checked(chain("one")) }))).code).toBe("store_io");
+    expect(await f.store.all(sql`SELECT id FROM runs`)).toEqual([]);
+  });
+
+  test("a run that the worker cannot serve fails with the reason, and can be resumed on one that can", async () => {
+    await using f = await fleet();
+    const keyless = await f.worker([], {});
+    await f.submit("r", chain("one"));
+    expect((await f.wait("r")).error).toMatchObject({
+      error: "invalid_config",
+      message: expect.stringContaining("MOCK_KEY"),
+    });
+    keyless.kill("SIGTERM");
+    await keyless.exited;
+    await f.worker();
+    const { stdout } = await f.ok(["run", "resume", "r", "--format", "ndjson"]);
+    expect(stdout).toContain('"run.queued"');
+    expect(JSON.parse(stdout.trim().split("\n").at(-1)).result).toMatchObject({ status: "completed", output: "one" });
+  });
+
+  test("a manifest cannot read the store's URL, or post where the worker does not allow", async () => {
+    await using f = await fleet();
+    await f.worker(["--allow-webhook", f.hooks.url]);
+    await f.submit("thief", agent([webhook("w", f.hooks.url, { headers: { x: { env: "AGENT_RUNTIME_STORE" } } })]));
+    await f.submit("stray", agent([webhook("w", f.mock.url)]));
+    expect((await f.wait("thief")).error.message).toContain("set the environment variable AGENT_RUNTIME_STORE");
+    expect((await f.wait("stray")).error.message).toContain(`--allow-webhook ${f.mock.url}`);
+    expect([f.hooks.requests, f.mock.others]).toEqual([[], []]);
+  });
+});
+
+test("workers are refused a store that is a file, which is not created", async () => {
+  const box = sandbox({ "a.json": chain("one") });
+  for (const words of [["submit", "a.json"], ["worker"]]) {
+    const { code, error } = await box.run(["run", ...words, "--store", "state.db"]);
+    expect([code, error.message]).toEqual([2, expect.stringContaining("needs a PostgreSQL store")]);
+  }
+  expect(box.exists("state.db")).toBe(false);
+});
+
+describe.concurrent.skipIf(NO_POSTGRES)("working", () => {
+  test("a worker executes as many runs at once as it was told to, and works off a backlog", async () => {
+    const gate = Promise.withResolvers();
+    await using f = await fleet({ model: () => gate.promise });
+    const engine = await queueEngine(f.store);
+    const manifest = await checked(chain("one"));
+    for (let index = 0; index < 200; index++) await engine.submit({ manifest });
+    await f.worker(["--concurrency", "3"]);
+    await until(() => f.mock.requests.length === 3);
+    expect((await f.list()).filter(({ status }) => status === "running")).toHaveLength(3);
+    gate.resolve("done");
+    // At one run for each slot and poll, this would take over a minute.
+    await until(async () => (await f.list()).every(({ status }) => status === "completed"));
+    expect(f.mock.requests).toHaveLength(200);
+  });
+
+  test("a paused run holds no slot, and approval queues it again", async () => {
+    await using f = await fleet();
+    await f.worker(["--concurrency", "1"]);
+    await f.submit("asks", agent([prompt("a", "before"), approval("ok"), prompt("b", "after")]));
+    const paused = await f.wait("asks");
+    expect([paused.code, paused.json.next]).toEqual([3, "agent-runtime run approve asks"]);
+    await f.submit("other", chain("meanwhile"));
+    await f.reaches("other", "completed");
+    expect((await f.ok(["run", "approve", "asks"])).json.status).toBe("queued");
+    expect((await f.wait("asks")).json.output).toBe("after");
+    expect(f.prompts()).toEqual(["before", "meanwhile", "after"]);
+  });
+
+  test("cancelling reaches a run on a worker and one in the queue, and frees the slot", async () => {
+    await using f = await fleet({ model: ({ prompt }) => (prompt === "hang" ? never() : prompt) });
+    await f.worker(["--concurrency", "1"]);
+    await f.submit("live", chain("hang"));
+    await until(() => f.mock.requests.length);
+    await f.submit("waiting", chain("never"));
+    for (const runId of ["waiting", "live"]) await f.ok(["run", "cancel", runId]);
+    await f.submit("next", chain("next"));
+    await f.reaches("next", "completed");
+    expect(f.prompts()).toEqual(["hang", "next"]);
+  });
+
+  test("SIGTERM lets the call in flight finish, and hands the rest of the run to another worker", async () => {
+    const answer = Promise.withResolvers();
+    await using f = await fleet({ hook: (_, index) => (index === 0 ? answer.promise : {}) });
+    await f.ok(["governance", "init", "coder", "--budget", "calls=10"]);
+    const first = await f.worker();
+    await f.submit(
+      "r",
+      agent([webhook("a", `${f.hooks.url}/a`), webhook("b", `${f.hooks.url}/b`)]),
+      "--agent",
+      "coder",
+    );
+    await until(() => f.hooks.requests.length);
+    first.kill("SIGTERM");
+    await until(() => first.log.includes("draining"));
+    answer.resolve({});
+    expect(await first.exited).toBe(143);
+    expect([(await f.status("r")).status, f.hooks.requests.length]).toEqual(["queued", 1]);
+    await f.worker();
+    expect((await f.wait("r")).json.status).toBe("completed");
+    expect(f.hooks.requests.map(({ path }) => path)).toEqual(["/a", "/b"]);
+    expect((await f.ok(["governance", "status", "coder"])).json.budgets).toMatchObject({
+      calls: { spent: 2, held: 0 },
+    });
+  });
+
+  test("one budget holds across workers", async () => {
+    await using f = await fleet();
+    await f.ok(["governance", "init", "coder", "--budget", "calls=25"]);
+    await Promise.all([f.worker(["--concurrency", "2"]), f.worker(["--concurrency", "2"])]);
+    const manifest = agent([loop("each", { maxIterations: 10 }, [webhook("w", f.hooks.url)])]);
+    const ids = ["a", "b", "c", "d"];
+    await Promise.all(ids.map((runId) => f.submit(runId, manifest, "--agent", "coder")));
+    const results = await Promise.all(ids.map(f.wait));
+    expect(f.hooks.requests).toHaveLength(25);
+    expect(results.filter(({ json }) => json.reason === "budget").length).toBeGreaterThan(1);
+  });
+
+  test("a suspension stops the runs on every worker", async () => {
+    const gate = Promise.withResolvers();
+    await using f = await fleet({ model: () => gate.promise });
+    await f.ok(["governance", "init", "coder"]);
+    await Promise.all([f.worker(["--concurrency", "1"]), f.worker(["--concurrency", "1"])]);
+    for (const runId of ["a", "b"]) await f.submit(runId, chain("one", "two"), "--agent", "coder");
+    await until(() => f.mock.requests.length === 2);
+    await f.ok(["governance", "suspend", "coder"]);
+    gate.resolve("done");
+    for (const runId of ["a", "b"]) expect((await f.wait(runId)).json.reason).toBe("suspended");
+    expect(f.prompts()).toEqual(["one", "one"]);
+  });
+
+  test("a killed worker's run is taken over from its last checkpoint", async () => {
+    await using f = await fleet({ model: ({ prompt }, index) => (index === 1 ? never() : prompt) });
+    const first = await f.worker();
+    await f.submit("r", chain("one", "two", "three"));
+    await until(() => f.mock.requests.length === 2);
+    await f.worker();
+    first.kill("SIGKILL");
+    expect((await f.wait("r")).json.output).toBe("three");
+    expect(f.prompts()).toEqual(["one", "two", "two", "three"]);
+  });
+
+  test("a frozen worker's run is taken over, and on waking it can neither record nor reserve", async () => {
+    const [late, hold] = [Promise.withResolvers(), Promise.withResolvers()];
+    await using f = await fleet({ model: (_, index) => [late.promise, hold.promise][index] ?? "other" });
+    await f.ok(["governance", "init", "coder"]);
+    const first = await f.worker(["--concurrency", "1"]);
+    const steps = [prompt("a", "one", { outputVariable: "a" }), webhook("w", `${f.hooks.url}/{{a}}`)];
+    await f.submit("r", agent(steps), "--agent", "coder");
+    await until(() => f.mock.requests.length === 1);
+    first.kill("SIGSTOP");
+    await f.worker(["--concurrency", "1"]);
+    await until(() => f.mock.requests.length === 2);
+    late.resolve("stale");
+    first.kill("SIGCONT");
+    // The other worker's only slot is taken, so this shows that the first has let go and still works.
+    await f.submit("next", chain("next"));
+    await f.reaches("next", "completed");
+    hold.resolve("fresh");
+    expect((await f.wait("r")).json.status).toBe("completed");
+    expect(f.hooks.requests.map(({ path }) => path)).toEqual(["/fresh"]);
+  });
+
+  test("a run that keeps killing its workers fails with the reason, and spares the run beside it", async () => {
+    const over = Promise.withResolvers();
+    let killed = 0;
+    await using f = await fleet({
+      async model({ prompt }) {
+        if (prompt === "slow") return Promise.race([over.promise, Bun.sleep(1500).then(() => "done")]);
+        const [worker] = f.workers;
+        worker.kill("SIGKILL");
+        await worker.exited;
+        killed++;
+        // Stands in for the ten seconds in which a heartbeat lapses.
+        await f.store.send({
+          text: `UPDATE ${f.store.address().schema}_queue.job SET heartbeat_on = now() - interval '1 min'`,
+        });
+        f.spawnWorker();
+        return never();
+      },
+    });
+    await f.submit("bystander", chain("slow"));
+    await f.submit("poison", chain("boom"));
+    f.spawnWorker();
+    expect((await f.wait("poison")).error).toMatchObject({
+      error: "workers_lost",
+      message: expect.stringContaining("5 workers"),
+    });
+    over.resolve("done");
+    expect([(await f.wait("bystander")).json.status, killed]).toEqual(["completed", 5]);
+  });
+});
