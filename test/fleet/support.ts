@@ -1,5 +1,7 @@
+import { governanceFor } from "../../src/cli/run/governance.ts";
 import { listRuns, runStatus } from "../../src/run/runs.ts";
 import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
+import { queueEngine } from "../../src/run/workers/queue-engine.ts";
 import { openStore } from "../../src/store/open.ts";
 import { hookServer } from "../run/support.ts";
 import { modelMock } from "../support/model-mock.ts";
@@ -52,6 +54,7 @@ export async function fleet({ model, hook, server } = {}) {
     hooks,
     workers,
     spawnWorker,
+    engine: () => queueEngine(store, { governance: (run) => governanceFor(store, run) }),
     worker: (flags, env) => spawnWorker(flags, env).ready,
     submit(runId, manifest, ...flags) {
       box.write(`${runId}.json`, manifest);

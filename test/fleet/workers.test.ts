@@ -1,5 +1,4 @@
 import { describe, expect, test } from "bun:test";
-import { queueEngine } from "../../src/run/workers/queue-engine.ts";
 import { sql } from "../../src/store/sql.ts";
 import { failure } from "../governance/support.ts";
 import { agent, approval, checked, loop, never, prompt, webhook } from "../run/support.ts";
@@ -46,7 +45,7 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
 
   test("a run whose job cannot be written is not recorded", async () => {
     await using f = await fleet();
-    const engine = await queueEngine(f.store);
+    const engine = await f.engine();
     await f.store.send({ text: `ALTER TABLE ${f.store.address().schema}_queue.job ADD CHECK (false)` });
     expect((await failure(engine.submit({ runId: "r", manifest: await checked(chain("one")) }))).code).toBe("store_io");
     expect(await f.store.all(sql`SELECT id FROM runs`)).toEqual([]);
@@ -92,7 +91,7 @@ describe.concurrent.skipIf(NO_POSTGRES)("working", () => {
   test("a worker executes as many runs at once as it was told to, and works off a backlog", async () => {
     const gate = Promise.withResolvers();
     await using f = await fleet({ model: () => gate.promise });
-    const engine = await queueEngine(f.store);
+    const engine = await f.engine();
     const manifest = await checked(chain("one"));
     for (let index = 0; index < 200; index++) await engine.submit({ manifest });
     await f.worker(["--concurrency", "3"]);

@@ -1,8 +1,6 @@
 // LangGraph at its fastest durable setting, on the same Bun and the same SQLite. It is installed outside the project.
 import { Database } from "bun:sqlite";
-import { existsSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { importRival } from "./rivals.ts";
 
 const PACKAGES = {
   "@langchain/langgraph": "1.7.5",
@@ -10,15 +8,10 @@ const PACKAGES = {
   "@langchain/core": "1.5.1",
 };
 
-const folder = join(tmpdir(), `agent-runtime-langgraph-${Bun.hash(JSON.stringify(PACKAGES))}`);
-if (!existsSync(join(folder, "bun.lock"))) {
-  await Bun.write(join(folder, "package.json"), JSON.stringify({ dependencies: PACKAGES }));
-  await Bun.$`${process.execPath} install --ignore-scripts`.cwd(folder).quiet();
-}
-const { DeltaChannel, END, START, StateGraph, Annotation } = await import(
-  Bun.resolveSync("@langchain/langgraph", folder)
+const [{ DeltaChannel, END, START, StateGraph, Annotation }, { SqliteSaver }] = await importRival(
+  "langgraph",
+  PACKAGES,
 );
-const { SqliteSaver } = await import(Bun.resolveSync("@langchain/langgraph-checkpoint-sqlite", folder));
 
 /** The saver is written for better-sqlite3, which Bun cannot load. These are the differences. */
 function asBetterSqlite(database) {
