@@ -14,6 +14,9 @@ const LIFELINE = `read group; read _
 done
 [ -z "$1" ] || echo > "$1"`;
 
+// A command that shares our output could not be found that way, so it sends its own id before it starts.
+const ANNOUNCED = ["/bin/sh", "-c", 'echo $$ >&3 && exec "$@" 3>&-', "sh"];
+
 export interface Command {
   /** The first is a path; nothing is looked up. */
   argv: string[];
@@ -69,8 +72,14 @@ export function startGroup({ argv, cwd, env, deathMarker = "" }: Command, { outp
       }),
     );
     lifeline.unref();
-    leader = track(Bun.spawn(argv, { cwd, env, detached: true, ...streams }));
-    writeSync(wire.write, `${leader.pid}\n`);
+    const options = { cwd, env, detached: true };
+    if (streams.stdout === "inherit") {
+      const { stdin, stdout, stderr } = streams;
+      leader = track(Bun.spawn([...ANNOUNCED, ...argv], { ...options, stdio: [stdin, stdout, stderr, wire.write] }));
+    } else {
+      leader = track(Bun.spawn(argv, { ...options, ...streams }));
+      writeSync(wire.write, `${leader.pid}\n`);
+    }
   } catch (error) {
     cutLifeline();
     throw error;

@@ -83,6 +83,13 @@ describe.concurrent("governance exec", () => {
     expect(await box.effects()).toMatchObject([{ state: "indeterminate", charges: { mail: 4 } }]);
   });
 
+  test("a command whose first act is to kill the runtime does not outlive it", async () => {
+    const box = await governed();
+    const script = "kill -9 $PPID; sleep 20; echo survived";
+    const results = await Promise.all(Array.from({ length: 12 }, (_, n) => box.exec(`e${n}`, script)));
+    expect(results.map(({ code, stdout }) => [code, stdout])).toEqual(results.map(() => [137, ""]));
+  });
+
   test("one that was admitted finishes after a suspension, and reconcile --all leaves it alone", async () => {
     const box = await governed("--budget mail=10");
     await box.exec("failed --charge mail=1", "false");

@@ -5,14 +5,13 @@ import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "../../goal/drive/limits.t
 import { adoptOrphans } from "../../process/orphans.ts";
 import { openStore } from "../../store/open.ts";
 import { usageError } from "../../support/errors.ts";
-import { ENV_NAME_PATTERN, ENV_NAME_RULE } from "../../task/limits.ts";
 import { readTaskManifest } from "../../task/manifest.ts";
 import { type Args, defineCommand, EXIT, type Flags } from "../command.ts";
 import { governedFlags } from "../governance/flags.ts";
 import { hostOf } from "../governance/host.ts";
 import { personWatches, show } from "../output.ts";
 import { interruption } from "../signals.ts";
-import { positiveInteger, timeout } from "../values.ts";
+import { envNames, positiveInteger, timeout } from "../values.ts";
 import { goalFlags } from "./flags.ts";
 import { logProgress } from "./progress.ts";
 
@@ -45,8 +44,7 @@ async function agentOf({
   if ((client !== undefined || command.length > 0) === (manifest !== undefined)) {
     throw usageError("name the agent with one of --client, --manifest and -- COMMAND");
   }
-  if (!env.every((name) => new RegExp(ENV_NAME_PATTERN).test(name))) throw usageError(`--env ${ENV_NAME_RULE}`);
-  const options = { env, timeoutMs: limit === undefined ? undefined : timeout("turn-timeout", limit) };
+  const options = { env: envNames(env), timeoutMs: limit === undefined ? undefined : timeout("turn-timeout", limit) };
   if (client) return (await import("../../goal/clients/agent.ts")).clientAgent(client, command, options);
   return manifest === undefined
     ? commandAgent(command, options)
