@@ -47,6 +47,9 @@ describe.skipIf(!tools && !process.env.CI).concurrent("governance provenance", (
       `for name in author releaser stranger; do ssh-keygen -q -t ed25519 -N '' -C $name -f $name; done
       new() { name=$1; shift; gpg -q --batch --passphrase '' "$@"; gpg --armor --export $name > $name.asc; }
       for name in forge outsider; do new $name --quick-generate-key $name ed25519 sign never; done
+      revocation=$(grep -l outsider $GNUPGHOME/openpgp-revocs.d/*)
+      new outsider --quick-add-key $(basename $revocation .rev) ed25519 sign never
+      { cat outsider.asc; sed 's/^:-/-/' $revocation; } > revoked.asc
       new lapsed --faked-system-time 20200101T000000 --quick-generate-key lapsed ed25519 sign 1d
       printf '#!/bin/sh\\nexec gpg --faked-system-time 20200101T120000 "$@"\\n' > gpg-in-2020; chmod +x gpg-in-2020`,
     );
@@ -71,7 +74,7 @@ describe.skipIf(!tools && !process.env.CI).concurrent("governance provenance", (
     expect((await box.onTerminal(args).done).screen).toContain("3 source commits and 2 merges are signed");
   });
 
-  test("an owner may use OpenPGP, and may resolve a conflict inside a pull request", async () => {
+  test("an owner may use an OpenPGP subkey, and may resolve a conflict inside a pull request", async () => {
     const script = `git switch -qc work main~1; echo mine > second; git add second; as outsider commit -qm mine
       git merge -q main || { git add second; as author commit -qm resolve; }
       git switch -q main; as forge merge -q --no-ff -m merge work; tag outsider`;
@@ -135,6 +138,14 @@ describe.skipIf(!tools && !process.env.CI).concurrent("governance provenance", (
     const { error } = await verify(script, { keys: { source: [key("author"), key("lapsed")], tag: [key("lapsed")] } });
     expect(error.message).toMatch(
       /^tag v1 is signed by a key that has expired; commit \w+ is signed by a key that has/,
+    );
+  });
+
+  test("refuses a key that is revoked", async () => {
+    const keys = { source: [key("author"), key("revoked")], tag: [key("revoked")] };
+    const { error } = await verify("commit outsider x; tag outsider", { keys });
+    expect(error.message).toMatch(
+      /^tag v1 is signed by a key that is revoked; commit \w+ is signed by a key that is rev/,
     );
   });
 

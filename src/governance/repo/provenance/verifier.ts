@@ -51,10 +51,11 @@ export class Verifier implements Disposable {
 
   /** Makes a public key known, and gives its fingerprint: several for a bundle, none if it cannot be read. */
   async addKey(key: string): Promise<string[]> {
-    const isPgp = key.trimStart().startsWith("-----");
+    const input = `${key.trim()}\n`;
+    const isPgp = input.startsWith("-----");
     const argv = isPgp ? ["gpg", "--batch", "--status-fd=1", "--import"] : ["ssh-keygen", "-l", "-f", "-"];
-    const { stdout } = await runProgram(argv, { ...this.#options, input: key });
-    if (!isPgp) appendFileSync(join(this.#home, "allowed-signers"), `pinned ${key.trim()}\n`);
+    const { stdout } = await runProgram(argv, { ...this.#options, input });
+    if (!isPgp) appendFileSync(join(this.#home, "allowed-signers"), `pinned ${input}`);
     const found = stdout.toString().matchAll(/^(?:\[GNUPG:\] IMPORT_OK )?\d+ ([0-9A-F]{40,}|SHA256:\S+)/gm);
     return [...found].map(([, fingerprint = ""]) => fingerprint);
   }
