@@ -1,5 +1,5 @@
 // Who descends from whom, as Linux's /proc tells it. Elsewhere every answer is empty.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 
 /** A process can end at any moment, and its files with it. */
 export function readProc(path: string): string {
@@ -10,8 +10,29 @@ export function readProc(path: string): string {
   }
 }
 
-export function childrenOf(pid: number): number[] {
-  return readProc(`${pid}/task/${pid}/children`).split(" ").filter(Boolean).map(Number);
+export function childrenOf(pid: number, thread = pid): number[] {
+  return readProc(`${pid}/task/${thread}/children`).split(" ").filter(Boolean).map(Number);
+}
+
+function threadsOf(pid: number): string[] {
+  try {
+    return readdirSync(`/proc/${pid}/task`);
+  } catch {
+    return [];
+  }
+}
+
+/** A process and all its descendants, or as many as it takes to find more than `most` threads. */
+export function familyOf(pid: number, most: number): { processes: number[]; threads: number } {
+  const processes = [pid];
+  let threads = 0;
+  for (const member of processes) {
+    for (const thread of threadsOf(member)) {
+      if (++threads > most) return { processes, threads };
+      processes.push(...childrenOf(member, Number(thread)));
+    }
+  }
+  return { processes, threads };
 }
 
 /** 0 if there is none. */

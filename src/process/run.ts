@@ -10,13 +10,21 @@ const DRAIN_GRACE_MS = 2000;
 /** Takes output as it comes. A returned promise holds the child back until it settles. */
 export type Sink = (chunk: Uint8Array) => unknown;
 
+/** A running child. Input goes nowhere unless its `stdin` is a pipe that it still reads. */
+export interface Child {
+  pid: number;
+  write(input: string | Uint8Array): void;
+  endInput(): void;
+}
+
 export interface ProcessOptions extends Command {
-  stdin?: Uint8Array | "inherit";
+  stdin?: Uint8Array | "inherit" | "pipe";
   /** Gets standard output, and standard error in the order written unless `errors` takes that. */
   output: Sink | "inherit";
   errors?: Sink;
-  timeoutMs: number;
+  timeoutMs?: number;
   signal?: AbortSignal;
+  onStart?(child: Child): void;
 }
 
 export interface ProcessOutcome {
@@ -26,6 +34,17 @@ export interface ProcessOutcome {
   exitCode: number;
   signal?: string;
   durationMs: number;
+}
+
+function childOf({ leader: { pid, stdin } }: Group): Child {
+  const pipe = typeof stdin === "object" ? stdin : undefined;
+  // A broken pipe means that the child has ended, which its outcome will tell.
+  const quietly = (use: () => unknown): void => void Promise.try(use).catch(() => {});
+  return {
+    pid,
+    write: (input) => quietly(() => Promise.all([pipe?.write(input), pipe?.flush()])),
+    endInput: () => quietly(() => pipe?.end()),
+  };
 }
 
 /** Runs a command to its end, and ends whatever it left running. Throws only if it cannot be started. */
@@ -55,10 +74,11 @@ export async function runProcess(options: ProcessOptions): Promise<ProcessOutcom
     group.end();
   };
   const cancel = (): void => stop("cancelled");
-  const timeout = setTimeout(stop, options.timeoutMs, "timed_out");
+  const timeout = options.timeoutMs === undefined ? undefined : setTimeout(stop, options.timeoutMs, "timed_out");
   signal?.addEventListener("abort", cancel);
   const drained = Promise.all(outputs.map((output) => output.drain()));
   drained.catch(cancel);
+  options.onStart?.(childOf(group));
 
   await group.leader.exited;
   const durationMs = elapsedMs();

@@ -76,10 +76,10 @@ export interface ToolScope {
 }
 
 export interface ToolAdapter {
-  /** What is wrong with the bindings, found without connecting. */
-  problems?(connections: ConnectionBinding[], options: { offline?: boolean }): string[];
+  /** What is wrong with the bindings, or with the tools that steps have `wanted` of them, found without connecting. */
+  problems?(connections: ConnectionBinding[], options: { wanted: string[]; offline?: boolean }): string[];
   /** Called as an attempt begins, once for each manifest in the run whose steps use tools. */
-  listTools(scope: ToolScope): Promise<Tool[]>;
+  listTools(scope: ToolScope & { wanted: string[] }): Promise<Tool[]>;
   /** An `error` outcome goes to the model. Throwing means that nobody knows, unless an `EffectError` says otherwise. */
   executeTool(call: ToolCall, context: ToolScope & StepCall & { idempotencyKey: string }): Promise<Outcome>;
   /** Called as the attempt ends, however it ends. */
@@ -88,9 +88,24 @@ export interface ToolAdapter {
 
 export interface ConnectionCredentialProvider {
   /** The headers that authorise requests on a connection. */
-  getCredential(request: { connection: string; profile?: string }): Promise<{ headers: Record<string, string> }>;
+  getCredential(request: {
+    connection: string;
+    profile?: string;
+    signal?: AbortSignal;
+  }): Promise<{ headers: Record<string, string> }>;
   /** The server refused what `getCredential` last gave. */
   invalidateCredential?(request: { connection: string; profile?: string }): Promise<void>;
+}
+
+export interface SandboxFile {
+  name: string;
+  data: Uint8Array;
+}
+
+/** The document that code is to write. `type` is an extension, such as `xlsx`. */
+export interface DocumentRequest {
+  filename: string;
+  type: string;
 }
 
 export interface SandboxRequest extends StepCall {
@@ -98,6 +113,9 @@ export interface SandboxRequest extends StepCall {
   code: string;
   variables: Record<string, unknown>;
   environment?: Record<string, string>;
+  /** Earlier artifacts, for the code to read. */
+  inputs?: SandboxFile[];
+  document?: DocumentRequest;
   timeoutMs: number;
 }
 
@@ -105,10 +123,14 @@ export interface SandboxReply extends Pick<Outcome, "output" | "artifacts"> {
   exitCode: number;
   stdout: string;
   stderr: string;
+  /** What the code wrote. Each becomes an artifact. */
+  files?: SandboxFile[];
 }
 
 /** Code reaches nothing outside its sandbox, so code that a crash cut short is run again. */
 export interface SandboxAdapter {
+  /** What a step costs a governed agent besides one of `calls`. */
+  charges?: Amounts;
   /** Why code in this language could not run, found without running any. */
   problems?(language: string, options: { offline?: boolean }): string[] | Promise<string[]>;
   execute(request: SandboxRequest): Promise<SandboxReply>;

@@ -38,8 +38,8 @@ export function isFinal({ status }: Pick<RunRecord, "status">): boolean {
   return status === "completed" || status === "cancelled";
 }
 
-export function settingsIn({ parallel, maxTotalTokens, configuration, journal }: Settings): Settings {
-  return { parallel, maxTotalTokens, configuration, journal };
+export function settingsIn({ parallel, maxTotalTokens, configuration, runtimeModule, journal }: Settings): Settings {
+  return { parallel, maxTotalTokens, configuration, runtimeModule, journal };
 }
 
 /** The settings, with each change that was given in place of the old value. */

@@ -14,12 +14,21 @@ export const fileFlag = {
   file: { type: "positional", required: true, description: "An agent manifest or a run manifest" },
 } as const satisfies Flags;
 
+export const moduleFlag = {
+  "runtime-module": {
+    type: "string",
+    valueHint: "file",
+    description: "A JavaScript or TypeScript module of your own adapters",
+  },
+} as const satisfies Flags;
+
 export const configFlag = {
   config: {
     type: "string",
     valueHint: "file",
-    description: "Providers and models, if not agent-runtime.config.yaml beside the manifest",
+    description: "Models, connections and sandbox, if not agent-runtime.config.yaml beside the manifest",
   },
+  ...moduleFlag,
 } as const satisfies Flags;
 
 /** What `start` and `resume` share. */

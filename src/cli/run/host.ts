@@ -1,15 +1,27 @@
 import { dirname, resolve } from "node:path";
-import type { Host } from "../../run/adapters.ts";
 import { findConfiguration, loadConfiguration } from "../../run/config/load.ts";
-import { configuredModels } from "../../run/models/configured.ts";
+import { type Adapters, type ConfiguredHost, hostOf } from "../../run/host.ts";
+import type { Settings } from "../../run/store/run-store.ts";
 
-/** Absolute, so that `resume` finds it from any folder. */
-export function configurationFor({ file, config }: { file: string; config?: string }): string | undefined {
-  const path = config ?? findConfiguration(dirname(file));
-  return path && resolve(path);
+export type HostFiles = Pick<Settings, "configuration" | "runtimeModule">;
+
+/** Absolute, so that `resume` finds them from any folder. */
+export function hostFiles(args: { config?: string; "runtime-module"?: string }, otherwise: HostFiles = {}): HostFiles {
+  const { config = otherwise.configuration, "runtime-module": module = otherwise.runtimeModule } = args;
+  return { configuration: config && resolve(config), runtimeModule: module && resolve(module) };
 }
 
-/** The adapters that a configuration file describes. */
-export async function configuredHost(configuration: string | undefined): Promise<Omit<Host, "runs">> {
-  return { models: configuredModels(await loadConfiguration(configuration)), env: process.env };
+export function besideManifest(file: string): HostFiles {
+  return { configuration: findConfiguration(dirname(file)) };
+}
+
+export async function moduleAdapters({ runtimeModule }: HostFiles): Promise<Adapters> {
+  return runtimeModule ? (await import("../../run/runtime-module.ts")).loadRuntimeModule(runtimeModule) : {};
+}
+
+/** The adapters that a configuration file describes and a runtime module supplies. */
+export async function configuredHost(files: HostFiles): Promise<ConfiguredHost> {
+  const { configuration } = files;
+  const surroundings = { env: process.env, folder: configuration ? dirname(configuration) : process.cwd() };
+  return hostOf(await loadConfiguration(configuration), surroundings, await moduleAdapters(files));
 }

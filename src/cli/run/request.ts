@@ -1,5 +1,6 @@
 // What `start` and `submit` are asked to run.
 import { resolve } from "node:path";
+import { type Adapters, manifestOptions } from "../../run/host.ts";
 import { readOverrides, readRunFile } from "../../run/manifest/load.ts";
 import type { Override } from "../../run/manifest/schema.ts";
 import { overrideFromText } from "../../run/manifest/variables.ts";
@@ -30,10 +31,13 @@ function overriding(base: Override[], overrides: Override[]): Override[] {
   return [...base.filter(({ key }) => !keys.has(key.trim())), ...overrides];
 }
 
-export async function requestOf(args: Args<typeof requestFlags>): Promise<{ request: RunRequest; source: Source }> {
+export async function requestOf(
+  args: Args<typeof requestFlags>,
+  adapters: Adapters = {},
+): Promise<{ request: RunRequest; source: Source }> {
   const settings = settingsOf(args);
   const pairs = args.var.map((text) => pair("var", "KEY=VALUE", text));
-  const { request, document: source } = await readRunFile(args.file);
+  const { request, document: source } = await readRunFile(args.file, manifestOptions(adapters));
   const fromFile = args.variables === undefined ? [] : await readOverrides(args.variables);
   const typed = pairs.map(([key, text]) => overrideFromText(request.manifest, key, text));
   const variables = [fromFile, typed].reduce(overriding, request.variables ?? []);

@@ -1,9 +1,8 @@
-import { resolve } from "node:path";
 import { isFinal, runStatus } from "../../run/runs.ts";
 import { defineCommand } from "../command.ts";
 import { execute } from "./execute.ts";
 import { executionFlags, runFlags, settingsOf } from "./flags.ts";
-import { configuredHost } from "./host.ts";
+import { configuredHost, hostFiles } from "./host.ts";
 import { withRuns } from "./store.ts";
 
 export default defineCommand({
@@ -12,16 +11,16 @@ export default defineCommand({
   args: {
     ...runFlags,
     ...executionFlags,
-    config: { ...executionFlags.config, description: "Providers and models, if not the file that the run last used" },
+    config: { ...executionFlags.config, description: "The configuration, if not the file that the run last used" },
   },
   run(args) {
     const settings = settingsOf(args);
     return withRuns(args, async (runs, store) => {
       const run = await runStatus(runs, args.id);
-      const configuration = args.config ? resolve(args.config) : run.settings.configuration;
-      const adapters = isFinal(run) || run.ticket ? {} : await configuredHost(configuration);
+      const files = hostFiles(args, run.settings);
+      const adapters = isFinal(run) || run.ticket ? {} : await configuredHost(files);
       return execute(args, { store, adapters, queued: run.ticket && run }, (engine) =>
-        engine.resume({ runId: args.id, ...settings, configuration }),
+        engine.resume({ runId: args.id, ...settings, ...files }),
       );
     });
   },

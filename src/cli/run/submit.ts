@@ -1,6 +1,7 @@
 import { defineCommand } from "../command.ts";
 import { preferJson, show } from "../output.ts";
 import { governanceIn, openSharedStore } from "./fleet.ts";
+import { configuredHost, hostFiles } from "./host.ts";
 import { requestFlags, requestOf } from "./request.ts";
 
 export default defineCommand({
@@ -13,8 +14,8 @@ export default defineCommand({
     "show-reasoning": { type: "boolean", description: "Accepted as by start; nothing is streamed" },
   },
   async run(args) {
-    const { request, source } = await requestOf(args);
-    const checkAgainst = args.config ? await (await import("./host.ts")).configuredHost(args.config) : undefined;
+    const checkAgainst = args.config || args["runtime-module"] ? await configuredHost(hostFiles(args)) : undefined;
+    const { request, source } = await requestOf(args, checkAgainst);
     const store = await openSharedStore("run submit", args.store);
     try {
       const { queueEngine } = await import("../../run/workers/queue-engine.ts");

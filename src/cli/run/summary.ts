@@ -21,7 +21,8 @@ interface Standing extends Pick<Stop, "error"> {
 
 export interface Summary extends Standing {
   output: unknown;
-  artifacts?: ArtifactReference[];
+  /** With a `path` once saved. */
+  artifacts?: (ArtifactReference & { path?: string })[];
 }
 
 export interface Status extends Standing, Pick<RunRecord, "name" | "agent" | "attempt"> {

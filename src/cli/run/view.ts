@@ -1,5 +1,6 @@
 import type { Usage } from "../../run/models/adapter.ts";
 import type { RunStatus } from "../../run/store/run-store.ts";
+import { some } from "../../support/text.ts";
 import { bold, cyan, dim, indent, MARK, oneLine, plain, table } from "../style.ts";
 import type { Status, Summary } from "./summary.ts";
 
@@ -23,11 +24,23 @@ export function outputText(output: unknown): string {
   return plain(typeof output === "string" ? output : JSON.stringify(output, null, 2)).trimEnd();
 }
 
+function artifactsView({ runId, artifacts = [] }: Summary): string | undefined {
+  if (artifacts.length === 0) return undefined;
+  const names = plain(some(artifacts.map(({ name, path = name }) => path)));
+  if (artifacts.every(({ path }) => path)) return `${dim("saved:")} ${names}`;
+  return `${dim("artifacts:")} ${names}\n${dim("to save them:")} ${cyan(plain(`agent-runtime run result ${runId} --artifacts DIR`))}`;
+}
+
 /** How the run stands, why, and what to do about it. */
-export function standingView({ runId, status, reason, usage, message, next }: Summary | Status): string {
+export function standingView(standing: Summary | Status): string {
+  const { runId, status, reason, usage, message, next } = standing;
   const why = reason && reason !== status ? ` (${reason})` : "";
   const headline = `${MARKS[status]} ${bold(plain(runId))} ${status}${why}  ${dim(usageText(usage))}`;
-  const details = [message && plain(message), next && `${dim("to continue:")} ${cyan(plain(next))}`];
+  const details = [
+    message && plain(message),
+    next && `${dim("to continue:")} ${cyan(plain(next))}`,
+    "output" in standing && artifactsView(standing),
+  ];
   return [headline, ...details.flatMap((line) => (line ? indent(line) : []))].join("\n");
 }
 

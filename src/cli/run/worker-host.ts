@@ -5,7 +5,8 @@ import type { Configuration } from "../../run/config/schema.ts";
 import { usageError } from "../../support/errors.ts";
 import { addressFault } from "../../support/http.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
-import { configuredHost } from "./host.ts";
+import { moduleFlag } from "./flags.ts";
+import { configuredHost, hostFiles } from "./host.ts";
 
 export const stdioFlags = {
   "allow-references": { type: "boolean", description: "With --stdio, let it name files in this folder" },
@@ -20,8 +21,9 @@ export const workerFlags = {
   config: {
     type: "string",
     valueHint: "file",
-    description: "Providers and models, if not ./agent-runtime.config.yaml",
+    description: "Models, connections and sandbox, if not ./agent-runtime.config.yaml",
   },
+  ...moduleFlag,
   "allow-webhook": {
     type: "string",
     multiple: true,
@@ -44,7 +46,7 @@ function originOf(text: string): string {
 export async function workerHost(args: WorkerArgs, inline?: Configuration): Promise<Omit<Host, "runs">> {
   const origins = args["allow-webhook"].map(originOf);
   const anywhere = origins.length === 0 && !args.stdio;
-  const { env = {}, ...adapters } = await configuredHost(args.config ?? findConfiguration("."));
+  const { env = {}, ...adapters } = await configuredHost(hostFiles(args, { configuration: findConfiguration(".") }));
   // A manifest may ask for any variable as a header, but not for the keys to the store or to invocations.
   const shared = Object.fromEntries(Object.entries(env).filter(([name]) => !/^(AGENT_RUNTIME_|PG[A-Z]+$)/.test(name)));
   return {

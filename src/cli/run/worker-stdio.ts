@@ -51,7 +51,8 @@ function fileHere(reference: string | undefined): string | undefined {
 async function adaptersFor(args: WorkerArgs, { request }: Invocation): Promise<Omit<Host, "runs">> {
   const config = fileHere(request.configReference) ?? args.config;
   const inline = request.configuration && (await inlineConfiguration(request.configuration));
-  return workerHost({ ...args, config }, inline);
+  const module = fileHere(request.runtimeReference) ?? args["runtime-module"];
+  return workerHost({ ...args, config, "runtime-module": module }, inline);
 }
 
 async function resultOf(host: Host, run: RunResult): Promise<object> {

@@ -1,7 +1,7 @@
 import type { Environment } from "../../process/lookup.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { addressFault } from "../../support/http.ts";
-import type { Secret } from "./schema.ts";
+import type { Secret } from "./fields.ts";
 
 /** The value of a reference. Messages name the variable and its `use`, never the value. */
 export function readSecret({ env: name }: Secret, env: Environment, use: string): string {

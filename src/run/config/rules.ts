@@ -1,7 +1,10 @@
 import type { Path, Problem } from "../../support/document.ts";
 import { addressFault } from "../../support/http.ts";
+import { connectionProblems } from "../tools/rules.ts";
+import { chargeProblems } from "./charges.ts";
+import type { Secret } from "./fields.ts";
 import { providersOf, unknownProvider } from "./providers.ts";
-import type { Configuration, Connection, Provider, Secret } from "./schema.ts";
+import type { Configuration, Provider } from "./schema.ts";
 
 function* addressProblems(address: string | Secret | undefined, path: Path): Generator<Problem> {
   const message = typeof address === "string" && addressFault(address);
@@ -23,21 +26,6 @@ function* providerProblems({ driver, baseURL, headers }: Provider, path: Path): 
   yield* headerProblems(headers, path);
 }
 
-function* connectionProblems(connection: Connection, path: Path): Generator<Problem> {
-  const { url, tools, mode = "read", readTools = [], headers = {}, auth, bearerToken } = connection;
-  yield* addressProblems(url, [...path, "url"]);
-  yield* headerProblems(headers, path);
-  if (mode === "read" && readTools.length === 0) {
-    yield { path: [...path, "readTools"], message: "must list the tools that only read, unless mode is read_write" };
-  }
-  for (const [index, tool] of readTools.entries()) {
-    if (!tools.includes(tool)) yield { path: [...path, "readTools", index], message: `"${tool}" is not in tools` };
-  }
-  if (auth && (bearerToken || Object.keys(headers).some((name) => name.toLowerCase() === "authorization"))) {
-    yield { path: [...path, "auth"], message: "cannot be combined with bearerToken or an Authorization header" };
-  }
-}
-
 export function* configurationProblems(config: Configuration): Generator<Problem> {
   for (const section of ["providers", "models", "connections"] as const) {
     for (const name of Object.keys(config[section] ?? {})) {
@@ -54,6 +42,9 @@ export function* configurationProblems(config: Configuration): Generator<Problem
     yield { path: ["models", name, "provider"], message: unknownProvider(provider, providers) };
   }
   for (const [name, connection] of Object.entries(config.connections ?? {})) {
+    yield* addressProblems(connection.url, ["connections", name, "url"]);
+    yield* headerProblems(connection.headers, ["connections", name]);
     yield* connectionProblems(connection, ["connections", name]);
   }
+  yield* chargeProblems(config.sandbox?.charges, ["sandbox", "charges"]);
 }

@@ -2,19 +2,9 @@ import Type, { type Static, type TOptional, type TRecord, type TSchema } from "t
 import { ConfiguredPrice } from "../../governance/pricing/schema.ts";
 import { Closed } from "../../support/validator.ts";
 import { JsonObject } from "../models/schema.ts";
-
-const Text = Type.String({ minLength: 1 });
-const Flag = Type.Optional(Type.Boolean());
-const Count = Type.Optional(Type.Integer({ minimum: 1 }));
-
-export const Secret = Closed(
-  { env: Text },
-  { errorMessage: "must name an environment variable, as in {env: NAME}; a secret does not belong in this file" },
-);
-export type Secret = Static<typeof Secret>;
-
-const Address = Type.Union([Text, Secret]);
-const Headers = Type.Optional(Type.Record(Type.String(), Secret));
+import { SandboxSettings } from "../sandbox/schema.ts";
+import { Connection } from "../tools/schema.ts";
+import { Address, Count, Flag, Headers, Secret, Text } from "./fields.ts";
 
 const Provider = Closed({
   driver: Type.Enum(["openai", "anthropic", "google", "xai", "groq", "cohere", "openai-compatible"]),
@@ -45,34 +35,6 @@ const ModelProfile = Closed({
 });
 export type ModelProfile = Static<typeof ModelProfile>;
 
-const Connection = Closed({
-  driver: Type.Literal("mcp"),
-  transport: Type.Optional(Type.Literal("streamable-http")),
-  url: Address,
-  tools: Type.Array(Text, { minItems: 1 }),
-  mode: Type.Optional(Type.Enum(["read", "read_write"])),
-  readTools: Type.Optional(Type.Array(Text)),
-  required: Flag,
-  connectTimeoutMs: Count,
-  toolTimeoutMs: Count,
-  headers: Headers,
-  auth: Type.Optional(
-    Type.Union([
-      Closed({ type: Type.Literal("none") }),
-      Closed({ type: Type.Literal("bearer"), token: Secret }),
-      Closed({ type: Type.Literal("oauth"), profile: Type.Optional(Text) }),
-      Closed({
-        type: Type.Literal("client_credentials"),
-        clientId: Secret,
-        clientSecret: Secret,
-        scopes: Type.Optional(Type.Array(Text)),
-      }),
-    ]),
-  ),
-  bearerToken: Type.Optional(Secret),
-});
-export type Connection = Static<typeof Connection>;
-
 function byName<Value extends TSchema>(value: Value): TOptional<TRecord<"^.*$", Value>> {
   return Type.Optional(Type.Record(Type.String(), value));
 }
@@ -83,6 +45,7 @@ export const Configuration = Closed(
     providers: byName(Provider),
     models: byName(ModelProfile),
     connections: byName(Connection),
+    sandbox: Type.Optional(SandboxSettings),
   },
   { $id: "run-configuration.schema.json", title: "Run configuration" },
 );

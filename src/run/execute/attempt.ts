@@ -59,7 +59,9 @@ async function claim(
 
 async function findTools({ host, runId, signal, tools }: RunContext, { agents }: Plan): Promise<void> {
   for (const { manifest, tools: wanted } of agents.filter(({ tools }) => tools.size > 0)) {
-    const listed = (await host.tools?.listTools({ runId, signal, connections: manifest.connections ?? [] })) ?? [];
+    const listed =
+      (await host.tools?.listTools({ runId, signal, connections: manifest.connections ?? [], wanted: [...wanted] })) ??
+      [];
     const byName = new Map(listed.map((tool) => [tool.name, tool]));
     const missing = [...wanted].filter((name) => !byName.has(name));
     const faults = missing.map((name) => `the tool "${name}" is not available${didYouMean(name, byName.keys())}`);

@@ -99,9 +99,8 @@ export function settingsOfRequest({ execution, budget }: Pick<AgentRunManifest, 
 /** Reads an agent manifest, or a run manifest and the agent manifest that it names. `document` is the agent's. */
 export async function readRunFile(
   path: string,
-  options: Omit<Options, "source"> = {},
+  { source = fileManifests(dirname(path)), ...options }: Partial<Options> = {},
 ): Promise<{ request: RunRequest; document: Document }> {
-  const source = fileManifests(dirname(path));
   let document = await readDocument(join(path), { code: CODE, maxBytes: MAX_FILE_BYTES });
   let request = {};
   if (isObject(document.value) && "agent" in document.value && !("steps" in document.value)) {

@@ -1,6 +1,6 @@
 import Type, { type Static, type TLiteral, type TObject, type TProperties } from "typebox";
 import { Closed } from "../../support/validator.ts";
-import { Secret } from "../config/schema.ts";
+import { Secret } from "../config/fields.ts";
 import { JsonObject, Message, ModelReference, ModelRetry } from "../models/schema.ts";
 
 const { Optional } = Type;
@@ -103,6 +103,8 @@ const CodeStep = step("code", {
   code: Type.String(),
   timeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 900_000 })),
   environment: Optional(Type.Record(Type.String(), Type.String())),
+  inputs: Optional(Type.Array(Name)),
+  document: Optional(Closed({ filename: Name, type: Optional(Name) })),
   policies: StepPolicies,
   workspaces: Unsupported,
   sandbox: Unsupported,

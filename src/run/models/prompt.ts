@@ -16,11 +16,11 @@ function convert(part: Part): ProviderPart {
     case "file": {
       const [, inlineType, inline] = /^data:([^;,]+)[^,]*;base64,(.*)/s.exec(part.url ?? part.data ?? "") ?? [];
       const data = inline ?? part.data;
-      const mediaType = part.mediaType ?? part.artifact?.mediaType ?? inlineType ?? "image";
+      const mediaType = part.mediaType ?? inlineType ?? "image";
       const file = { type: "file", mediaType, filename: part.type === "file" ? part.name : undefined } as const;
       if (data) return { ...file, data: { type: "data", data } };
       if (part.url) return { ...file, data: { type: "url", url: new URL(part.url) } };
-      throw new RuntimeError("artifact_missing", `the artifact "${part.artifact?.name}" is not available`);
+      throw new RuntimeError("artifact_missing", "a part's artifact has not been read");
     }
     case "tool-call": {
       const { id, name, input, providerExecuted } = part.call;

@@ -65,7 +65,8 @@ function part<Tag extends string, Fields extends TProperties>(
 }
 
 const media = {
-  artifact: Type.Optional(ArtifactReference),
+  /** In a manifest, it may be the name of one that an earlier step makes. */
+  artifact: Type.Optional(Type.Union([Name, ArtifactReference])),
   url: Type.Optional(Name),
   data: Type.Optional(Name),
   mediaType: Type.Optional(Name),

@@ -62,8 +62,9 @@ function checkConnections(planning: Planning): void {
     if (aliases.has(alias)) planning.problem(["connections", index], `the alias "${alias}" is taken`);
     aliases.add(alias);
   }
-  if (connections.length === 0) return;
-  planning.require(["connections"], ({ tools }, offline) => tools?.problems?.(connections, { offline }) ?? []);
+  const wanted = [...planning.shared.tools];
+  if (connections.length === 0 && wanted.length === 0) return;
+  planning.require(["connections"], ({ tools }, offline) => tools?.problems?.(connections, { wanted, offline }) ?? []);
 }
 
 function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">): PlannedAgent {
@@ -79,8 +80,8 @@ function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">
   const planning = new Planning(shared, path, 0);
   for (const name of declarationsOf(manifest).keys()) names.define(name);
   for (const problem of declarationProblems(manifest, path)) plan.problems.push(problem);
-  checkConnections(planning);
   const steps = planSteps(manifest.steps, planning, true);
+  checkConnections(planning);
   for (const problem of names.unknown()) plan.problems.push(problem);
 
   const count = countSteps(manifest.steps);

@@ -1,5 +1,5 @@
 import { RuntimeError } from "../../support/errors.ts";
-import type { Host } from "../adapters.ts";
+import { artifactStoreOf, findArtifact } from "../artifacts/lookup.ts";
 import { withTotal } from "../execute/usage.ts";
 import { jsonBytes } from "../language/values.ts";
 import type { AgentManifest } from "../manifest/schema.ts";
@@ -28,14 +28,15 @@ function checkInputSize(messages: Message[], { limits = {} }: AgentManifest): vo
   }
 }
 
-async function withArtifactData(messages: Message[], { artifacts }: Host): Promise<Message[]> {
+function withArtifactData(messages: Message[], { run, key }: StepContext): Message[] | Promise<Message[]> {
   const load = async (part: Part): Promise<Part> => {
-    if (!("artifact" in part) || !part.artifact || !artifacts) return part;
-    const { artifact, ...rest } = part;
-    const data = Buffer.from(await artifacts.get(artifact)).toString("base64");
+    if (!("artifact" in part) || !part.artifact) return part;
+    const { artifact: given, ...rest } = part;
+    const artifact = typeof given === "string" ? findArtifact(run.artifacts, given, key) : given;
+    const data = (await artifactStoreOf(run.host).get(artifact)).toBase64();
     return { mediaType: artifact.mediaType, ...(part.type === "file" && { name: artifact.name }), ...rest, data };
   };
-  if (!artifacts) return [...messages];
+  if (!messages.some(({ content }) => content.some((part) => "artifact" in part))) return [...messages];
   return Promise.all(messages.map(async (one) => ({ ...one, content: await Promise.all(one.content.map(load)) })));
 }
 
@@ -51,7 +52,7 @@ export async function askModel(
   if (recorded) return recorded;
   if (!gate.models) throw new RuntimeError("invalid_config", NO_MODELS);
   checkInputSize(request.messages, context.agent.manifest);
-  const messages = await withArtifactData(request.messages, host);
+  const messages = await withArtifactData(request.messages, context);
   // No token is shorter than a byte.
   const worstCase = (): number =>
     jsonBytes([messages, request.tools, request.outputSchema]) + (request.maxOutputTokens ?? UNLIMITED_REPLY_TOKENS);

@@ -1,8 +1,11 @@
 import type { Outcome, Tool } from "../adapters.ts";
-import { performEffect } from "../execute/effect.ts";
+import { EffectError, performEffect } from "../execute/effect.ts";
 import type { PromptStep } from "../manifest/schema.ts";
 import type { Message, ToolCall } from "../models/schema.ts";
 import { emit, idempotencyKeyOf, type StepContext, stepCall } from "./step.ts";
+
+const IDEMPOTENT_TRIES = 3;
+const RETRY_DELAY_MS = 250;
 
 /** The step's tools, which the attempt has found to exist before it began. */
 export function toolsOf({ tools = [] }: PromptStep, { run, agent }: StepContext): Tool[] {
@@ -37,6 +40,11 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
     },
     idempotencyKey,
     repeatable: () => Boolean(tool?.readOnly || tool?.idempotent),
+    // The model would try again under a new key, which is what idempotence cannot survive.
+    retryDelay: (error, tries) =>
+      tool?.idempotent && !(error instanceof EffectError) && tries < IDEMPOTENT_TRIES
+        ? tries * RETRY_DELAY_MS
+        : undefined,
     announce: () => emit(context, "model.tool.started", data),
     async perform() {
       const outcome =

@@ -102,10 +102,11 @@ function planMessages(step: PromptStep, planning: Planning): (state: State) => M
   const messages = step.messages.map((message, at) => {
     const parts = message.content.map((part, index) => {
       const field = ["messages", at, "content", index];
-      if ("artifact" in part && part.artifact) {
-        planning.require(field, ({ artifacts }, offline) =>
-          artifacts || offline ? [] : ["this host stores no artifacts"],
-        );
+      if ("artifact" in part && typeof part.artifact === "string") {
+        // It must wait for the step that makes the artifact.
+        planning.footprint.extendTo(REACH.looks);
+        const name = planning.template(part.artifact, [...field, "artifact"]);
+        return (state: State) => ({ ...part, artifact: name.render(state) });
       }
       if (part.type !== "text") return () => part;
       const template = planning.template(part.text, [...field, "text"]);

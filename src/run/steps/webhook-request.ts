@@ -2,8 +2,8 @@
 import type { Path } from "../../support/document.ts";
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { addressFault } from "../../support/http.ts";
+import type { Secret } from "../config/fields.ts";
 import { readSecret } from "../config/references.ts";
-import type { Secret } from "../config/schema.ts";
 import { fold, type State } from "../language/state.ts";
 import { isObject } from "../language/values.ts";
 import type { WebhookStep } from "../manifest/schema.ts";

@@ -1,4 +1,5 @@
 import type { Statement } from "../../store/sql.ts";
+import type { ArtifactStore } from "../adapters.ts";
 import type { Cursor, StoredEvent } from "../events.ts";
 import type { AgentManifest, Override } from "../manifest/schema.ts";
 import type { Usage } from "../models/adapter.ts";
@@ -27,8 +28,9 @@ export interface Settings {
   /** How many top-level steps may run at once. Absent means in sequence. */
   parallel?: number;
   maxTotalTokens?: number;
-  /** Where the host found its configuration, and the journal of the Goal that the run serves. Only remembered. */
+  /** Where the host found its configuration, its adapters and the journal of the Goal that the run serves. Only remembered. */
   configuration?: string;
+  runtimeModule?: string;
   journal?: string;
 }
 
@@ -108,6 +110,8 @@ export interface RunFilter {
 }
 
 export interface RunStore {
+  /** Where the runs' files go, unless the host has another place. */
+  readonly artifacts?: ArtifactStore;
   /** False, and nothing changes, if the ID is taken. A run with a ticket is `queued` in the same commit. */
   create(run: NewRun, definition: Definition): Promise<boolean>;
   find(runId: string): Promise<RunRecord | undefined>;

@@ -2,6 +2,7 @@ import { list, type Statement, sql } from "../../store/sql.ts";
 import type { Queries, Store } from "../../store/store.ts";
 import { now } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
+import { sqlArtifactStore } from "../artifacts/store.ts";
 import { ownersOf } from "./owners.ts";
 import type { Checkpoint, Definition, NewRun, RunRecord, RunStatus, RunStore, Ticket } from "./run-store.ts";
 
@@ -101,6 +102,7 @@ export function sqlRunStore(store: Store): RunStore {
 
   return {
     ...ownersOf(store),
+    artifacts: sqlArtifactStore(store),
     find: (runId) => findRun(store, runId),
     definition: (runId) => unpacked(sql`definition`, runId),
     fence: (runId, attempt) => sql`SELECT 1 ${runIn(runId, attempt, running)}`,
@@ -162,6 +164,10 @@ export function sqlRunStore(store: Store): RunStore {
       store.transaction(async (queries) => {
         const old = sql`FROM runs WHERE status IN (${list(statuses)}) AND changed_at < ${before}`;
         await queries.run(sql`DELETE FROM run_checkpoints WHERE run IN (SELECT id ${old} ${store.forUpdate})`);
+        await queries.run(sql`DELETE FROM run_artifacts WHERE run_id IN (SELECT run_id ${old})`);
+        await queries.run(
+          sql`DELETE FROM artifacts WHERE NOT EXISTS (SELECT 1 FROM run_artifacts WHERE artifact = artifacts.id)`,
+        );
         return queries.run(sql`DELETE ${old}`);
       }),
   };

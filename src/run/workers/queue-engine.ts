@@ -24,7 +24,7 @@ export async function queueEngine(store: Store, options: QueueOptions = {}): Pro
   await senderFor(store);
 
   // A worker finds its own configuration.
-  async function requeue(runId: string, { configuration: _, ...changes }: Settings): Promise<void> {
+  async function requeue(runId: string, { configuration: _, runtimeModule: __, ...changes }: Settings): Promise<void> {
     const executingHere = await runs.isOwned(runId);
     const run = await runs.transition(runId, (before) => {
       if (isFinal(before) || isWithWorkers(before)) return undefined;
@@ -38,7 +38,7 @@ export async function queueEngine(store: Store, options: QueueOptions = {}): Pro
   return {
     ...readingEngine(runs),
 
-    async submit({ configuration: _, ...request }) {
+    async submit({ configuration: _, runtimeModule: __, ...request }) {
       if (checkAgainst) await preflight(request.manifest, checkAgainst, { offline: true, source });
       const ticket = newTicket();
       const { runId, ticket: held } = await recordRun({ runs, governance }, request, ticket);

@@ -1,6 +1,6 @@
 import type { Migration } from "./dialect.ts";
 
-// Columns of bytes hold compressed JSON. They come last, so that lists never read past them.
+// But for an artifact's, columns of bytes hold compressed JSON. They come last, so that lists never read past them.
 export const runs: Migration = ({ bytes, serialKey }) => `
   CREATE TABLE runs (
     id ${serialKey},
@@ -30,5 +30,16 @@ export const runs: Migration = ({ bytes, serialKey }) => `
     usage TEXT NOT NULL,
     content ${bytes} NOT NULL,
     UNIQUE (run, attempt, sequence)
+  );
+
+  CREATE TABLE artifacts (
+    id TEXT PRIMARY KEY,
+    data ${bytes} NOT NULL
+  );
+
+  CREATE TABLE run_artifacts (
+    artifact TEXT NOT NULL REFERENCES artifacts (id),
+    run_id TEXT NOT NULL,
+    PRIMARY KEY (artifact, run_id)
   );
 `;

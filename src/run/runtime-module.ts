@@ -1,0 +1,46 @@
+import { existsSync } from "node:fs";
+import { RuntimeError, wrapError } from "../support/errors.ts";
+import { didYouMean } from "../support/suggest.ts";
+import type { Adapters } from "./host.ts";
+
+const CODE = "invalid_config";
+
+/** What a module may supply, and the methods that each must have. The commands read runs from the store alone. */
+const METHODS = new Map<string, string[]>([
+  ["models", ["generate"]],
+  ["tools", ["listTools", "executeTool"]],
+  ["credentials", ["getCredential"]],
+  ["sandbox", ["execute"]],
+  ["artifacts", ["put", "get"]],
+  ["approvals", ["requestApproval"]],
+  ["subRuns", ["execute"]],
+  ["conditions", ["evaluate"]],
+  ["manifests", ["load"]],
+  ["sinks", ["emit"]],
+]);
+
+function faultsOf(name: string, adapter: unknown): string[] {
+  const methods = METHODS.get(name);
+  if (!methods) return [`unknown adapter "${name}"${didYouMean(name, METHODS.keys())}`];
+  if (name === "sinks" && !Array.isArray(adapter)) return ["sinks must be a list"];
+  const lacks = (method: string): boolean => [adapter].flat().some((one) => typeof Object(one)[method] !== "function");
+  return methods.filter(lacks).map((method) => `${name} needs a method ${method}()`);
+}
+
+/** Runs a JavaScript or TypeScript file. Its default export is an object of adapters, or a function that gives one. */
+export async function loadRuntimeModule(path: string): Promise<Adapters> {
+  if (!existsSync(path)) throw new RuntimeError(CODE, `the runtime module ${path} does not exist`);
+  let adapters: unknown;
+  try {
+    const { default: exported } = await import(path);
+    adapters = typeof exported === "function" ? await exported() : exported;
+  } catch (error) {
+    throw wrapError(error, CODE, `cannot load the runtime module ${path}`);
+  }
+  const given = Object.entries(adapters ?? {}).filter(([, adapter]) => adapter !== undefined);
+  const faults = given.flatMap(([name, adapter]) => faultsOf(name, adapter));
+  if (typeof adapters !== "object" || !adapters)
+    faults.push("it needs a default export, such as: export default { models }");
+  if (faults.length > 0) throw new RuntimeError(CODE, `the runtime module ${path}: ${faults.join("; ")}`);
+  return Object.fromEntries(given);
+}

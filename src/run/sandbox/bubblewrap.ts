@@ -1,0 +1,127 @@
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { readProc } from "../../process/family.ts";
+import type { Command } from "../../process/group.ts";
+import { type Environment, findExecutable } from "../../process/lookup.ts";
+import { runProgram } from "../../process/program.ts";
+import { runProcess } from "../../process/run.ts";
+import { isInside } from "../../support/files.ts";
+import {
+  DEFAULT_LIMITS,
+  type JobEnding,
+  type Limits,
+  MIB,
+  PROBE_TIMEOUT_MS,
+  SANDBOX_USER,
+  type SandboxProvider,
+  WORKSPACE,
+} from "./provider.ts";
+import { exceededBy } from "./usage.ts";
+
+export interface BubblewrapOptions {
+  env: Environment;
+  /** More folders to show, read-only and at the same paths. The `bin` of each comes first on `PATH`. */
+  mounts?: string[];
+}
+
+const WATCH_INTERVAL_MS = 20;
+const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts"];
+/** Where people keep things of their own below /usr. */
+const PRIVATE = ["/usr/src", "/usr/local/src", "/usr/local/etc"];
+const SYSTEM_FOLDER = /^\/usr(\/local)?(\/(s?bin|lib\w*|share))?$/;
+/** Our own executable is mounted here as `bun`, which it becomes under `BUN_BE_BUN`. */
+const RUNTIME_FOLDER = "/opt/agent-runtime";
+
+// Without a terminal of ours in its session, the code has none to push keys into.
+const ISOLATION = [
+  ...["--unshare-all", "--unshare-user", "--uid", SANDBOX_USER, "--gid", SANDBOX_USER, "--hostname", "sandbox"],
+  ...["--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"],
+];
+
+function systemView(env: Environment): string[] {
+  const shown = SYSTEM.filter(existsSync).flatMap((path) =>
+    lstatSync(path).isSymbolicLink() && path.lastIndexOf("/") === 0
+      ? ["--symlink", readlinkSync(path), path]
+      : ["--ro-bind", path, path],
+  );
+  const hidden = [env.HOME ?? "", process.cwd(), ...PRIVATE]
+    .filter(existsSync)
+    .map((path) => realpathSync(path))
+    .filter((path) => isInside("/usr", path) && !SYSTEM_FOLDER.test(path))
+    .flatMap((path) => ["--size", "1", "--tmpfs", path]);
+  return [...shown, ...hidden];
+}
+
+let jobsStarted = process.pid;
+
+/** Some of the CPUs that we may use, and others for the next job. */
+function nextCpus(wanted: number): string {
+  const ranges = /^Cpus_allowed_list:\s*(.*)/m.exec(readProc("self/status"))?.[1] ?? "0";
+  const allowed = ranges.split(",").flatMap((range) => {
+    const [first = 0, last = first] = range.split("-").map(Number);
+    return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+  });
+  return allowed
+    .slice(0, wanted)
+    .map(() => allowed[jobsStarted++ % allowed.length])
+    .join(",");
+}
+
+/** Runs the system's own interpreters in fresh Linux namespaces, where only its programs and libraries are visible. */
+export function bubblewrapProvider({ env, mounts = [] }: BubblewrapOptions): SandboxProvider {
+  const bwrap = findExecutable("bwrap", "/", env);
+  const PATH = [...mounts.map((path) => `${path}/bin`), RUNTIME_FOLDER, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
+  const system = systemView(env);
+
+  function command(argv: string[], withBun: boolean, limits: Limits): Command {
+    const scratch = [WORKSPACE, "/tmp", "/dev/shm"].flatMap((path) => [
+      "--size",
+      `${limits.diskMb * MIB}`,
+      "--tmpfs",
+      path,
+    ]);
+    const options = [
+      ...ISOLATION,
+      ...system,
+      ...scratch,
+      ...mounts.flatMap((path) => ["--ro-bind", path, path]),
+      ...(withBun ? ["--ro-bind", process.execPath, `${RUNTIME_FOLDER}/bun`, "--setenv", "BUN_BE_BUN", "1"] : []),
+      ...["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", WORKSPACE],
+    ];
+    return {
+      argv: [bwrap ?? "", ...options, "--", "taskset", "-c", nextCpus(limits.cpus), ...argv],
+      cwd: "/",
+      env: { PATH },
+    };
+  }
+
+  return {
+    async problem({ interpreter: [program], family }) {
+      if (!bwrap) return "bubblewrap is not installed (on Debian or Ubuntu: apt install bubblewrap)";
+      const probe = command(["sh", "-c", 'command -v "$0" || true', program], family === "javascript", DEFAULT_LIMITS);
+      const { ok, stdout, complaint } = await runProgram(probe.argv, { ...probe, timeoutMs: PROBE_TIMEOUT_MS });
+      if (!ok) return `bubblewrap cannot make a sandbox here (it needs version 0.7 and user namespaces): ${complaint}`;
+      if (stdout.length === 0)
+        return `bubblewrap finds no ${program} under /usr; install it there, or list its folder in sandbox.mounts`;
+    },
+
+    async run({ language, argv, stdin, stdout, stderr, limits, signal }) {
+      const excess = new AbortController();
+      let exceeded: JobEnding["exceeded"];
+      let watch: Timer | undefined;
+      const { exitCode } = await runProcess({
+        ...command(argv, language.family === "javascript", limits),
+        stdin,
+        output: stdout,
+        errors: stderr,
+        signal: AbortSignal.any([signal, excess.signal]),
+        onStart({ pid }) {
+          watch = setInterval(() => {
+            exceeded ??= exceededBy(pid, limits);
+            if (exceeded) excess.abort();
+          }, WATCH_INTERVAL_MS);
+        },
+      }).finally(() => clearInterval(watch));
+      return { exitCode, exceeded };
+    },
+  };
+}

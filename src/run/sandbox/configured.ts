@@ -1,0 +1,30 @@
+import { resolve } from "node:path";
+import type { Environment } from "../../process/lookup.ts";
+import type { SandboxAdapter } from "../adapters.ts";
+import type { Configuration } from "../config/schema.ts";
+import { sandboxAdapter } from "./adapter.ts";
+import type { SandboxSettings } from "./schema.ts";
+
+/** Code that was written for an image, or for a mounted folder, would not find its packages elsewhere. */
+function providerNames({ provider, images, mounts }: SandboxSettings): NonNullable<SandboxSettings["provider"]>[] {
+  if (provider) return [provider];
+  if (mounts) return ["bubblewrap"];
+  return images || process.platform !== "linux" ? ["docker", "podman"] : ["bubblewrap", "docker", "podman"];
+}
+
+/** The provider that the configuration names, or else the first of those on this machine that works. */
+export function configuredSandbox(
+  { sandbox = {} }: Configuration,
+  { env, folder }: { env: Environment; folder: string },
+): SandboxAdapter {
+  const { images, mounts } = sandbox;
+  return sandboxAdapter(async () => {
+    const { bubblewrapProvider } = await import("./bubblewrap.ts");
+    const { containerProvider } = await import("./container.ts");
+    return providerNames(sandbox).map((name) =>
+      name === "bubblewrap"
+        ? bubblewrapProvider({ env, mounts: mounts?.map((path) => resolve(folder, path)) })
+        : containerProvider({ engine: name, env, images }),
+    );
+  }, sandbox);
+}

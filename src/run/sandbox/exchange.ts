@@ -1,0 +1,92 @@
+// How files cross the sandbox's wall. They go in as a tar archive on standard input. They come out on standard
+// output, after the code's own, each behind a random marker. Code that forges the marker forges only its own output.
+import { RuntimeError } from "../../support/errors.ts";
+import type { SandboxFile } from "../adapters.ts";
+import type { Language } from "./languages.ts";
+import type { Limits } from "./provider.ts";
+
+const MAX_PATH_BYTES = 4096;
+
+// The code gets a process group of its own, so that what it leaves running cannot write among the files.
+const SCRIPT = `marker=$1; shift
+tar -xf - && mkdir -p input output || exit
+(. ./.environment && exec setsid "$@") &
+wait $!; status=$?
+kill -9 -$! 2>/dev/null
+[ $status = 0 ] || exit $status
+send() {
+  [ -L "$1" ] && return
+  if [ -f "$1" ]; then printf '%s%s\\0' "$marker" "$1"; cat "$1" || exit
+  elif [ -d "$1" ]; then for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do send "$entry"; done
+  fi
+}
+send output
+printf %s "$marker"`;
+
+export function overLimit(what: string, limit: keyof Limits, limits: Limits): RuntimeError {
+  return new RuntimeError("limit_exceeded", `the code ${what} (sandbox.limits.${limit} is ${limits[limit]})`);
+}
+
+export function packInput(files: SandboxFile[], environment: Record<string, string>): Promise<Uint8Array> {
+  const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+  const exports = Object.entries(environment).map(([name, value]) => `export ${quoted(`${name}=${value}`)}\n`);
+  const entries = Object.fromEntries(files.map(({ name, data }) => [name, data]));
+  return new Bun.Archive({ ...entries, ".environment": exports.join("") }).bytes();
+}
+
+/** One job's standard output, taken apart as it comes. */
+export class Exchange {
+  readonly #marker = Buffer.from(crypto.randomUUID());
+  /** The code's own output, each file, and an empty last one that shows that nothing was cut off. */
+  readonly #sections: Buffer[][] = [[]];
+  /** What may be the start of a marker. */
+  #held: Buffer = Buffer.alloc(0);
+  #printedBytes = 0;
+  #fileBytes = 0;
+
+  constructor(private readonly limits: Limits) {}
+
+  argv({ interpreter, source }: Language): string[] {
+    return ["/bin/sh", "-c", SCRIPT, "sandbox", this.#marker.toString(), ...interpreter, source];
+  }
+
+  /** Throws as soon as a limit is passed. */
+  write(chunk: Uint8Array): void {
+    let rest = Buffer.concat([this.#held, chunk]);
+    for (let at = rest.indexOf(this.#marker); at >= 0; at = rest.indexOf(this.#marker)) {
+      this.#keep(rest.subarray(0, at));
+      this.#sections.push([]);
+      if (this.#sections.length - 2 > this.limits.files) throw overLimit("wrote too many files", "files", this.limits);
+      rest = rest.subarray(at + this.#marker.length);
+    }
+    const decided = Math.max(0, rest.length - this.#marker.length + 1);
+    this.#keep(rest.subarray(0, decided));
+    this.#held = rest.subarray(decided);
+  }
+
+  /** `files` is absent unless all of them arrived. */
+  finish(): { stdout: string; files?: SandboxFile[] } {
+    this.#keep(this.#held);
+    const [printed, ...sections] = this.#sections.map((chunks) => Buffer.concat(chunks));
+    const stdout = printed?.toString() ?? "";
+    if (sections.pop()?.length !== 0) return { stdout };
+    const files = sections.map((section) => {
+      const end = section.indexOf(0);
+      return { name: section.toString("utf8", "output/".length, end), data: section.subarray(end + 1) };
+    });
+    this.#checkFileBytes(files.reduce((sum, { data }) => sum + data.length, 0));
+    return { stdout, files };
+  }
+
+  #keep(bytes: Buffer): void {
+    this.#sections.at(-1)?.push(bytes);
+    if (this.#sections.length === 1) this.#printedBytes += bytes.length;
+    else this.#fileBytes += bytes.length;
+    if (this.#printedBytes > this.limits.streamBytes) throw overLimit("printed too much", "streamBytes", this.limits);
+    this.#checkFileBytes(this.#fileBytes - this.#sections.length * MAX_PATH_BYTES);
+  }
+
+  #checkFileBytes(bytes: number): void {
+    if (bytes > this.limits.fileBytes) throw overLimit("wrote too much to its files", "fileBytes", this.limits);
+  }
+}

@@ -1,0 +1,50 @@
+import type { Language } from "./languages.ts";
+
+export const WORKSPACE = "/workspace";
+export const SANDBOX_USER = "65532";
+export const PROBE_TIMEOUT_MS = 30_000;
+export const MIB = 2 ** 20;
+
+export const DEFAULT_LIMITS = {
+  memoryMb: 512,
+  cpus: 1,
+  /** Threads count too. */
+  processes: 64,
+  /** For each of the workspace and /tmp. */
+  diskMb: 128,
+  /** For each of standard output and standard error. */
+  streamBytes: MIB,
+  files: 20,
+  /** For all the output files together. */
+  fileBytes: 25 * MIB,
+};
+export type Limits = typeof DEFAULT_LIMITS;
+
+export interface Job {
+  language: Language;
+  /** Needs a POSIX shell, `tar`, `cat`, `mkdir` and `setsid`, and an empty, writable `/workspace` to start in. */
+  argv: string[];
+  stdin: Uint8Array;
+  stdout(chunk: Uint8Array): void;
+  stderr(chunk: Uint8Array): void;
+  limits: Limits;
+  /** Ends the job: for a timeout, too much output, or an interrupted run. */
+  signal: AbortSignal;
+}
+
+export interface JobEnding {
+  exitCode: number;
+  /** The limit for which the provider ended the job, if it knows. */
+  exceeded?: "memoryMb" | "processes";
+}
+
+/**
+ * A place to run one command with no network and nothing of the host's. Files go in and come out through the
+ * command's standard streams, so a provider neither shares a folder with the code nor reads a path that it chose.
+ */
+export interface SandboxProvider {
+  /** Why the language cannot run here, and what to install. */
+  problem(language: Language): Promise<string | undefined>;
+  /** Resolves once nothing of the job is left running, after an abort too. */
+  run(job: Job): Promise<JobEnding>;
+}

@@ -1,0 +1,107 @@
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { didYouMean } from "../../support/suggest.ts";
+import type { Tool, ToolAdapter, ToolScope } from "../adapters.ts";
+import { amountsOf } from "../config/charges.ts";
+import type { Configuration } from "../config/schema.ts";
+import { isObject } from "../language/values.ts";
+import type { ConnectionBinding } from "../manifest/schema.ts";
+import type { ToolDefinition } from "../models/adapter.ts";
+import { type Endpoint, endpointOf, type ToolSettings } from "./endpoint.ts";
+import { type Grant, grantFaults, grantsOf } from "./grants.ts";
+import type { Session } from "./session.ts";
+
+function isReadOnly({ connection, tool }: Grant): boolean {
+  return connection.readTools?.includes(tool) ?? false;
+}
+
+/** Only the configuration says what is safe to repeat. A server's own hints are not trusted. */
+function toolOf(grant: Grant, { description, inputSchema }: ToolDefinition, endpoint: Endpoint): Tool {
+  const { ref, connection, tool, name } = grant;
+  const readOnly = isReadOnly(grant);
+  const action = {
+    tool: `mcp:${ref}/${tool}`,
+    operation: readOnly ? "read" : "write",
+    destination: "url" in endpoint ? endpoint.url.host : "local",
+    charges: amountsOf(connection.charges?.[tool]),
+  };
+  return { name, description, inputSchema, readOnly, idempotent: connection.idempotentTools?.includes(tool), action };
+}
+
+/** The tools of the configuration's MCP connections. Each run has one session with each server that it needs. */
+export function configuredTools(config: Configuration, settings: ToolSettings): ToolAdapter {
+  const connections = new Map(Object.entries(config.connections ?? {}));
+  const sessions = new Map<string, Map<string, Session>>();
+  const knownGrants = new WeakMap<ConnectionBinding[], Grant[]>();
+
+  function needed(bindings: ConnectionBinding[], wanted: string[]): Grant[] {
+    return grantsOf(bindings, connections).filter(({ name, required }) => required || wanted.includes(name));
+  }
+
+  async function sessionFor(runId: string, { ref, connection }: Grant): Promise<Session> {
+    const open = sessions.getOrInsertComputed(runId, () => new Map());
+    const known = open.get(ref);
+    if (known) return known;
+    const { Session } = await import("./session.ts");
+    return open.getOrInsertComputed(ref, () => new Session(connection, endpointOf(ref, connection, settings)));
+  }
+
+  async function discover(
+    first: Grant,
+    grants: Grant[],
+    { runId, signal }: ToolScope,
+    wanted: string[],
+  ): Promise<Tool[]> {
+    const session = await sessionFor(runId, first);
+    const offered = await session.listTools(signal).catch((error) => {
+      throw new RuntimeError("tool_unavailable", `cannot use connection "${first.ref}": ${messageOf(error)}`);
+    });
+    const names = offered.map(({ name }) => name);
+    return grants.flatMap((grant) => {
+      const definition = offered[names.indexOf(grant.tool)];
+      if (definition) return [toolOf(grant, definition, session.endpoint)];
+      if (!wanted.includes(grant.name)) return [];
+      const message = `the server of connection "${grant.ref}" has no tool "${grant.tool}"${didYouMean(grant.tool, names)}`;
+      throw new RuntimeError("tool_unavailable", message);
+    });
+  }
+
+  return {
+    problems(bindings, { offline, wanted }) {
+      const faults = [...grantFaults(bindings, wanted, connections)];
+      for (const { ref, connection } of offline ? [] : needed(bindings, wanted)) {
+        try {
+          endpointOf(ref, connection, settings);
+        } catch (error) {
+          faults.push(messageOf(error));
+        }
+      }
+      return faults;
+    },
+
+    async listTools({ wanted, ...scope }) {
+      const byServer = Map.groupBy(needed(scope.connections, wanted), ({ ref }) => ref);
+      const lists = [...byServer.values()].map(([first, ...rest]) =>
+        first ? discover(first, [first, ...rest], scope, wanted) : [],
+      );
+      // No session may still be opening when the run, having failed, is released.
+      await Promise.allSettled(lists);
+      return (await Promise.all(lists)).flat();
+    },
+
+    async executeTool({ name, input = {} }, { runId, connections: bindings, idempotencyKey, signal }) {
+      const grants = knownGrants.getOrInsertComputed(bindings, () => grantsOf(bindings, connections));
+      const grant = grants.find((candidate) => candidate.name === name);
+      if (!grant) return { error: { code: "tool_not_authorized", message: `no connection allows the tool "${name}"` } };
+      if (!isObject(input))
+        return { error: { code: "mcp_tool_failed", message: "the arguments must be a JSON object" } };
+      const session = await sessionFor(runId, grant);
+      return session.call({ tool: grant.tool, input, idempotencyKey, readOnly: isReadOnly(grant), signal });
+    },
+
+    async release(runId) {
+      const open = [...(sessions.get(runId)?.values() ?? [])];
+      sessions.delete(runId);
+      await Promise.all(open.map((session) => session.close()));
+    },
+  };
+}

@@ -1,0 +1,30 @@
+// What a failed request says about whether the tool ran.
+import {
+  InsufficientScopeError,
+  OAuthError,
+  ProtocolError,
+  SdkHttpError,
+  UnauthorizedError,
+} from "@modelcontextprotocol/client";
+import { codeOf } from "../../support/errors.ts";
+import { EffectError } from "../execute/effect.ts";
+
+export const MAX_REPLY_BYTES = 16 * 2 ** 20;
+export const FAILED = "mcp_tool_failed";
+export const UNAUTHORIZED = "connection_authorization_required";
+
+const NEVER_CONNECTED = ["ConnectionRefused", "FailedToOpenSocket", "ECONNREFUSED", "ENOTFOUND"];
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? error.status : undefined;
+}
+
+/** The code for the model, if the server answered or was never reached. Otherwise nobody knows what became of the call. */
+export function certainFailure(error: unknown): string | undefined {
+  if (error instanceof EffectError) return error.code;
+  const status = statusOf(error) ?? 0;
+  const unauthorized = [UnauthorizedError, InsufficientScopeError, OAuthError].some((kind) => error instanceof kind);
+  if (unauthorized || status === 401 || status === 403) return UNAUTHORIZED;
+  const refused = status >= 400 && status < 500 && status !== 408;
+  if (refused || error instanceof ProtocolError || NEVER_CONNECTED.includes(codeOf(error) ?? "")) return FAILED;
+}

@@ -1,0 +1,155 @@
+import {
+  Client,
+  type jsonSchemaValidator,
+  ProtocolError,
+  StreamableHTTPClientTransport,
+  type Tool,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { clip } from "../../support/text.ts";
+import { VERSION } from "../../support/version.ts";
+import { Mask } from "../../task/mask.ts";
+import type { Outcome } from "../adapters.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { certainFailure, FAILED, statusOf } from "./failure.ts";
+import { httpTransport } from "./http.ts";
+import type { Connection } from "./schema.ts";
+import { StdioTransport } from "./stdio.ts";
+
+export interface Call {
+  tool: string;
+  input: Record<string, unknown>;
+  idempotencyKey: string;
+  readOnly: boolean;
+  signal: AbortSignal;
+}
+
+interface Link {
+  client: Client;
+  transport: Transport;
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const TOOL_TIMEOUT_MS = 30_000;
+const GOODBYE_TIMEOUT_MS = 1000;
+const MAX_MESSAGE_BYTES = 4096;
+
+/** A result that strays from its schema is still the result of a call that was made. */
+const ACCEPT_ALL: jsonSchemaValidator = {
+  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+};
+
+function explain(error: unknown, transport: Transport | undefined): string {
+  const status = statusOf(error);
+  const farewell = transport instanceof StdioTransport && !(error instanceof ProtocolError) && transport.farewell;
+  return farewell || `${status ? `HTTP ${status}: ` : ""}${messageOf(error)}`;
+}
+
+/** One run's connection to one server. It connects when first used, and again if the server has gone. */
+export class Session {
+  #link: Promise<Link> | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    readonly endpoint: Endpoint,
+  ) {}
+
+  async listTools(signal: AbortSignal): Promise<Tool[]> {
+    const { client, transport } = await this.#connected(signal);
+    const timeout = this.connection.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
+    const { tools } = await client.listTools(undefined, { signal, timeout }).catch((error) => {
+      throw this.#failure(error, transport);
+    });
+    return tools;
+  }
+
+  /** Throws only if a tool that writes may have run. */
+  async call(call: Call, mayReconnect = true): Promise<Outcome> {
+    const { tool, input, idempotencyKey, readOnly, signal } = call;
+    let link: Link | undefined;
+    try {
+      link = await this.#connected(signal);
+      const result = await link.client.callTool(
+        { name: tool, arguments: input, _meta: { "agent-runtime/idempotency-key": idempotencyKey } },
+        { signal, timeout: this.connection.toolTimeoutMs ?? TOOL_TIMEOUT_MS },
+      );
+      const output = this.#hidden(result);
+      if (!output.isError) return { output };
+      const said = output.content
+        .map((part) => (part.type === "text" ? part.text : ""))
+        .join("\n")
+        .trim();
+      return { error: { code: "mcp_tool_error", message: said || JSON.stringify(output) } };
+    } catch (error) {
+      signal.throwIfAborted();
+      // A server that has restarted no longer knows the session, and so has done nothing.
+      if (mayReconnect && link?.transport.sessionId && statusOf(error) === 404) {
+        await link.client.close();
+        return this.call(call, false);
+      }
+      const failure = this.#failure(error, link?.transport);
+      if (link && !readOnly && !certainFailure(error)) throw failure;
+      return { error: { code: failure.code, message: failure.message } };
+    }
+  }
+
+  async close(): Promise<void> {
+    const link = await this.#link?.catch(() => undefined);
+    if (link?.transport instanceof StreamableHTTPClientTransport) {
+      const patience = setTimeout(() => link.transport.close(), GOODBYE_TIMEOUT_MS);
+      await link.transport.terminateSession().catch(() => {});
+      clearTimeout(patience);
+    }
+    await link?.client.close();
+  }
+
+  #connected(signal: AbortSignal): Promise<Link> {
+    if (this.#link) return this.#link;
+    const link = this.#connect(signal, "legacy");
+    const forget = (): void => {
+      if (this.#link === link) this.#link = undefined;
+    };
+    link.then(({ client }) => {
+      client.onclose = forget;
+    }, forget);
+    this.#link = link;
+    return link;
+  }
+
+  /** Nearly every server takes the older handshake, while some die of being asked about the newer. */
+  async #connect(signal: AbortSignal, mode: "legacy" | "auto"): Promise<Link> {
+    const { endpoint } = this;
+    const transport =
+      "command" in endpoint ? new StdioTransport(endpoint.command) : httpTransport(endpoint, endpoint.secrets);
+    const options = { logger: {}, jsonSchemaValidator: ACCEPT_ALL, versionNegotiation: { mode } };
+    const client = new Client({ name: "agent-runtime", version: VERSION }, options);
+    const timeout = this.connection.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
+    // The SDK times each request, but not the notification that ends the handshake.
+    const deadline = setTimeout(() => transport.close(), timeout + GOODBYE_TIMEOUT_MS);
+    try {
+      await client.connect(transport, { signal, timeout });
+      return { client, transport };
+    } catch (error) {
+      const failure = this.#failure(error, transport);
+      await transport.close();
+      if (mode === "legacy" && (error instanceof ProtocolError || statusOf(error) === 400))
+        return this.#connect(signal, "auto");
+      throw failure;
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  #failure(error: unknown, transport: Transport | undefined): RuntimeError {
+    const code = error instanceof RuntimeError ? error.code : (certainFailure(error) ?? FAILED);
+    return new RuntimeError(code, clip(this.#hidden(explain(error, transport)), MAX_MESSAGE_BYTES));
+  }
+
+  /** Servers do repeat their credentials, in errors above all. */
+  #hidden<T>(value: T): T {
+    if (this.endpoint.secrets.size === 0) return value;
+    const mask = new Mask([...this.endpoint.secrets]);
+    return JSON.parse(JSON.stringify(value), (_, member) => (typeof member === "string" ? mask.text(member) : member));
+  }
+}

@@ -1,0 +1,41 @@
+import { describe, expect, test } from "bun:test";
+import { bubblewrapProvider } from "../../src/run/sandbox/bubblewrap.ts";
+import { LANGUAGES } from "../../src/run/sandbox/languages.ts";
+import { sandbox } from "../support/sandbox.ts";
+import { behaviour, HOST_ENV, isolation, runner } from "./contract.ts";
+import { NO_BUBBLEWRAP } from "./support.ts";
+
+describe.skipIf(NO_BUBBLEWRAP)("bubblewrap", () => {
+  const provider = () => bubblewrapProvider({ env: HOST_ENV });
+  const run = runner(provider);
+  behaviour(provider);
+  isolation(provider);
+
+  test("runs TypeScript on our own executable, on one CPU", async () => {
+    const code = `const { n }: { n: number } = await Bun.file("variables.json").json();
+      console.log(n + 1, navigator.hardwareConcurrency);`;
+    expect((await run("typescript", code, { variables: { n: 1 } })).stdout).toBe("2 1\n");
+  });
+
+  test("shows a mounted folder read-only, with its programs first", async () => {
+    const box = sandbox({ "venv/bin/python3": "#!/bin/sh\necho mounted; touch $0.new", "other.txt": "" });
+    const mounted = runner(() => bubblewrapProvider({ env: HOST_ENV, mounts: [box.path("venv")] }));
+    expect(await mounted("python", "")).toMatchObject({
+      stdout: "mounted\n",
+      stderr: expect.stringContaining("Read-only"),
+    });
+    expect((await mounted("shell", `ls ${box.dir}`)).stdout).toBe("venv\n");
+  });
+
+  test("hides a home that lies below /usr", async () => {
+    const code = "ls /usr/share/doc";
+    expect((await run("shell", code)).stdout).not.toBe("");
+    const env = { ...HOST_ENV, HOME: "/usr/share/doc" };
+    expect(await runner(() => bubblewrapProvider({ env }))("shell", code)).toMatchObject({ exitCode: 0, stdout: "" });
+  });
+
+  test("says which interpreter it lacks", async () => {
+    const absent = { ...LANGUAGES.get("python"), interpreter: ["python1"] };
+    expect(await provider().problem(absent)).toContain("finds no python1");
+  });
+});
