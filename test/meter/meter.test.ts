@@ -108,6 +108,24 @@ describe.concurrent("the meter", () => {
     expect(await it.ledger()).toMatchObject({ status: "active", spent: { tokens: billed }, held: { tokens: 0 } });
   });
 
+  test("bounds a long conversation by what the provider has counted of it, plus what is new", async () => {
+    await using it = await metered({ tokens: 1e7 }, () => ({ text: "ok", usage: { input: 50_000 } }));
+    const message = (text, more = {}) => ({ role: "user", content: [{ type: "text", text, ...more }] });
+    const [long, cached] = ["word ".repeat(40_000), { cache_control: { type: "ephemeral" } }];
+    const picture = { role: "user", content: [{ type: "image", source: { type: "base64", data: "AA" } }] };
+    const bodies = [
+      { messages: [message(long, cached)] },
+      { messages: [message(long), message("x".repeat(3000), cached)] },
+      { messages: [message(long), picture] },
+      { messages: [message(long), message(long)] },
+      { messages: [message(`${long}!`)] },
+      { messages: [message(long)], model: "claude-sonnet-5" },
+    ];
+    for (const body of bodies) await (await it.send("anthropic", { body: { model: "claude-opus-5", ...body } })).text();
+    const thousands = (await it.ledger()).effects.map(({ quote }) => Math.floor((quote.tokens - 1000) / 1000));
+    expect(thousands).toEqual([200, 53, 58, 250, 200, 200]);
+  });
+
   test("waits only so long for a request in flight, and not at all for a stuck hold", async () => {
     await using it = await metered({ tokens: 1500 }, () => ({ text: "half", pause: never }), {
       patience: { roomMs: 100, abandonedMs: 1 },

@@ -1,5 +1,6 @@
 // A client preset as the agent of a drive.
 import { loadPriceList } from "../../governance/pricing/price-list.ts";
+import { tokensOf } from "../../governance/pricing/usage.ts";
 import { BASE_ENV_NAMES, pickEnv } from "../../process/lookup.ts";
 import { digestValue } from "../../support/digest.ts";
 import { RuntimeError } from "../../support/errors.ts";
@@ -86,14 +87,18 @@ export function clientAgent(name: ClientName, extra: string[], options: AgentOpt
           metered = true;
           onSpend(total);
         },
-        reported: () => turn.reported,
+        reported() {
+          events.end();
+          return turn.reported;
+        },
       });
       events.end();
       errors.end();
       // Clients chatter on standard error, which is of use only when nothing else says what went wrong.
       if (!result.accepted && !turn.failure) for (const line of lastErrors) turn.note(line);
       if (result.exit_code === client.loginExitCode) turn.failure ??= { kind: "login", message: lastErrors.join(" ") };
-      return { spent: turn.reported, setback: setbackOf(client, turn, mask), ...result };
+      const { spent = turn.reported, setback = setbackOf(client, turn, mask) } = result;
+      return { ...result, setback, spent: tokensOf(spent) < tokensOf(turn.reported) ? turn.reported : spent };
     };
   };
 }

@@ -16,7 +16,7 @@ export type Setback =
 
 /** Such a turn is not counted, so that neither waiting nor a restart loop can use a goal's turns up. */
 export function excuses(setback: Setback | undefined, tokens: number): boolean {
-  return setback?.kind === "rate_limit" || (tokens === 0 && (setback?.kind === "refused" || setback?.kind === "login"));
+  return setback?.kind === "refused" ? tokens === 0 : setback !== undefined && setback.kind !== "permission";
 }
 
 /** How long to wait before the next turn, after `waits` in a row. Throws where only a person can help. */

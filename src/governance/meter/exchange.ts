@@ -4,6 +4,7 @@ import { neverSent } from "../../support/http.ts";
 import { capsModels } from "../gateway/binding.ts";
 import type { ModelFacts } from "../pricing/catalog.ts";
 import { type Demand, inputBound, outputCeiling } from "../pricing/quote.ts";
+import type { Conversations, Outline } from "./conversations.ts";
 import { Observer } from "./observer.ts";
 import { type Payer, Payment } from "./payment.ts";
 import type { Wire } from "./wires/wire.ts";
@@ -30,12 +31,25 @@ export interface Exchange {
   settled: Promise<void>;
 }
 
-function parseRequest({ wire, url, body }: Outgoing): { json: never; demand: Demand } {
+function parseRequest(
+  { wire, url, body }: Outgoing,
+  earlier: Conversations,
+): { json: never; demand: Demand; outline?: Outline } {
   try {
     const json = JSON.parse(body) as never;
     const { extraTokens, ...ask } = wire.ask(json, url);
     if (typeof ask.model !== "string" || !ask.model) throw new Error("it names no model");
-    return { json, demand: { ...ask, inputTokens: inputBound(Buffer.byteLength(body) + extraTokens, ask) } };
+    const bytes = Buffer.byteLength(body);
+    const outline = extraTokens === Infinity ? undefined : earlier.outline(json, ask.model, bytes);
+    const bounds = [...(outline ? earlier.additions(outline) : [])].map(
+      ({ inputTokens, added }) =>
+        inputTokens + Buffer.byteLength(JSON.stringify(added)) + wire.ask(added as never, url).extraTokens,
+    );
+    return {
+      json,
+      outline,
+      demand: { ...ask, inputTokens: inputBound(Math.min(bytes + extraTokens, ...bounds), ask) },
+    };
   } catch (error) {
     throw new RuntimeError(
       "invalid_request",
@@ -44,9 +58,9 @@ function parseRequest({ wire, url, body }: Outgoing): { json: never; demand: Dem
   }
 }
 
-export async function exchange(payer: Payer, outgoing: Outgoing): Promise<Exchange> {
+export async function exchange(payer: Payer, outgoing: Outgoing, earlier: Conversations): Promise<Exchange> {
   const { wire, url, headers, takesNoLimit, withdrawn, signal } = outgoing;
-  const { json, demand } = parseRequest(outgoing);
+  const { json, demand, outline } = parseRequest(outgoing, earlier);
   const facts = outgoing.factsOf(demand.model);
   if (takesNoLimit) demand.minOutputTokens = demand.maxOutputTokens = outputCeiling(demand.model, facts);
   const payment = await Payment.reserve(payer, { demand, facts, destination: url.host, signal: withdrawn ?? signal });
@@ -73,7 +87,13 @@ export async function exchange(payer: Payer, outgoing: Outgoing): Promise<Exchan
     await payment.refund(`${url.host} answered ${response.status}`);
     return { response, lowered, settled: Promise.resolve() };
   }
-  return { lowered, ...relay(response, new Observer(wire, unexpected), payment) };
+  const observer = new Observer(wire, unexpected);
+  const finish = (cut: unknown): Promise<void> => {
+    const inputTokens = observer.reading.usage?.inputTokens;
+    if (outline && inputTokens) earlier.remember(outline, inputTokens);
+    return conclude(payment, observer, cut);
+  };
+  return { lowered, ...relay(response, observer, finish) };
 }
 
 function conclude(
@@ -89,7 +109,11 @@ function conclude(
 }
 
 /** Reads at the provider's pace whatever the reader does: the output limit bounds what can pile up. */
-function relay(upstream: Response, observer: Observer, payment: Payment): Pick<Exchange, "response" | "settled"> {
+function relay(
+  upstream: Response,
+  observer: Observer,
+  finish: (cut: unknown) => Promise<void>,
+): Pick<Exchange, "response" | "settled"> {
   let reader: ReadableStreamDefaultController<Uint8Array> | undefined;
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
@@ -113,7 +137,7 @@ function relay(upstream: Response, observer: Observer, payment: Payment): Pick<E
     }
     pass(observer.end());
     try {
-      await conclude(payment, observer, cut);
+      await finish(cut);
     } finally {
       // Given a reason, the server would print it on the terminal that the child is using.
       if (cut) reader?.error();

@@ -8,6 +8,7 @@ import { checkAllowlists, EFFECTS } from "../limits/rules.ts";
 import { type ModelFacts, modelFacts } from "../pricing/catalog.ts";
 import { loadPriceList } from "../pricing/price-list.ts";
 import type { ConfiguredPrice } from "../pricing/schema.ts";
+import { Conversations } from "./conversations.ts";
 import { exchange } from "./exchange.ts";
 import { type Child, routeClient } from "./routes.ts";
 import { addSpend, NOTHING_SPENT, type Spend } from "./spend.ts";
@@ -50,6 +51,7 @@ export class Meter implements AsyncDisposable {
   readonly #secret = crypto.randomUUID();
   readonly #patience: typeof PATIENCE;
   readonly #inFlight = new Map<Promise<unknown>, AbortController>();
+  readonly #conversations = new Conversations();
   readonly #closing = new AbortController();
   readonly #server: Bun.Server<undefined>;
 
@@ -161,14 +163,18 @@ export class Meter implements AsyncDisposable {
     };
     const factsOf = (model: string): ModelFacts =>
       modelFacts({ model, vendor: id, url: target.url.href }, this.settings.prices.get(model));
-    const { response, settled } = await exchange(payer, {
-      ...target,
-      wire,
-      body: body ?? "",
-      factsOf,
-      withdrawn,
-      signal: cut,
-    });
+    const { response, settled } = await exchange(
+      payer,
+      {
+        ...target,
+        wire,
+        body: body ?? "",
+        factsOf,
+        withdrawn,
+        signal: cut,
+      },
+      this.#conversations,
+    );
     respond(await passBack(response, upstream));
     await settled;
   }

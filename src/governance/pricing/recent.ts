@@ -31,10 +31,14 @@ function anthropic(id: string, input: number, cacheRead: number, output: number)
 
 /** Dollars for a million tokens of input, cached input and output. */
 export const RECENT_MODELS: Record<string, ModelInfo[]> = {
-  anthropic: [anthropic("claude-opus-5-6", 4, 0.2, 20)],
+  anthropic: [
+    anthropic("claude-sonnet-5-6", 2, 0.1, 10),
+    anthropic("claude-opus-5-6", 4, 0.2, 20),
+    anthropic("claude-fable-5-2", 8, 0.2, 40),
+  ],
   openai: [
     openAi("gpt-6.1-terra", 1, 0.05, 5),
-    openAi("gpt-6.2-sol", 2, 0.1, 10),
+    openAi("gpt-6.2-sol", 2, 0.2, 10),
     openAi("gpt-6.2-astra", 8, 0.4, 40),
     openAi("gpt-6.3-astra", 8, 0.4, 40),
   ],

@@ -1,6 +1,7 @@
 // Puts each attempt at a model call through the gateway.
 import { Denial } from "../../governance/denial.ts";
 import { capsModels, hasBudget } from "../../governance/gateway/binding.ts";
+import { Conversations } from "../../governance/meter/conversations.ts";
 import { type Exchange, exchange } from "../../governance/meter/exchange.ts";
 import { type Payer, Payment, unknownPrice } from "../../governance/meter/payment.ts";
 import { anthropic } from "../../governance/meter/wires/anthropic.ts";
@@ -39,12 +40,13 @@ async function factsOf(adapter: ModelAdapter, reference: ModelReference): Promis
 async function overTheWire(
   send: Required<ModelAdapter>["generateOver"],
   payer: Payer,
+  earlier: Conversations,
   request: ModelRequest,
 ): Promise<Attempt> {
   const exchanges: Exchange[] = [];
   const transport: Transport = async (url, { headers, body }, { wire, facts }) => {
     const outgoing = { wire: WIRES[wire], url: new URL(url), headers, body: String(body), signal: request.signal };
-    const started = await exchange(payer, { ...outgoing, factsOf: () => facts });
+    const started = await exchange(payer, { ...outgoing, factsOf: () => facts }, earlier);
     exchanges.push(started);
     return started.response;
   };
@@ -83,6 +85,7 @@ async function onTrust(adapter: ModelAdapter, payer: Payer, request: ModelReques
 export function governedModels(adapter: ModelAdapter, authority: Pick<Payer, "binding" | "fence">): GovernedModels {
   const { binding } = authority;
   const payer = { ...authority, calls: 1, waitMs: WAIT_MS };
+  const earlier = new Conversations();
   const send = adapter.generateOver?.bind(adapter);
   return {
     describe: (model) => describeModel(adapter, model),
@@ -95,7 +98,9 @@ export function governedModels(adapter: ModelAdapter, authority: Pick<Payer, "bi
     },
 
     async generate(request) {
-      const { reply, lowered } = await (send ? overTheWire(send, payer, request) : onTrust(adapter, payer, request));
+      const { reply, lowered } = await (send
+        ? overTheWire(send, payer, earlier, request)
+        : onTrust(adapter, payer, request));
       if (!lowered || reply.finishReason !== "length") return reply;
       const { agentId } = binding.head;
       const message = `the reply was cut short at the most that the budgets of agent "${agentId}" afford. To see and raise them: agent-runtime governance status ${agentId}`;

@@ -1,0 +1,232 @@
+// Scripts stand in for the clients here, printing events as the real ones do. real-clients.ts runs the real ones.
+import { afterEach, describe, expect, setSystemTime, test } from "bun:test";
+import { resetIn } from "../../src/goal/clients/reset.ts";
+import { waitAfter } from "../../src/goal/drive/setbacks.ts";
+import { upstreamsAt } from "../meter/support.ts";
+import { modelMock } from "../support/model-mock.ts";
+import { until } from "../support/sandbox.ts";
+import { exampleGoal, FIX, REPORTS } from "./support.ts";
+
+const usage = {
+  inputTokens: 900,
+  outputTokens: 100,
+  cacheReadInputTokens: 0,
+  cacheCreationInputTokens: 0,
+  costUSD: 0.25,
+};
+const assistant = (text, more = {}) => ({
+  type: "assistant",
+  message: { id: "1", content: [{ type: "text", text }] },
+  ...more,
+});
+const tokens = { input: 900, output: 100, reasoning: 0, cache: { read: 0, write: 0 } };
+
+const EVENTS = {
+  claude: {
+    says: (text) => [assistant(text)],
+    toolPrints: (content) => [
+      { type: "user", message: { content: [{ type: "tool_result", content }] } },
+      assistant(content, { parent_tool_use_id: "subagent" }),
+    ],
+    uses: [{ type: "result", is_error: false, modelUsage: { model: usage } }],
+    cost: 0.25,
+    limited: [
+      { type: "rate_limit_event", rate_limit_info: { status: "rejected", resetsAt: 1 } },
+      { type: "result", is_error: true, subtype: "success", result: "You've hit your limit" },
+    ],
+    loggedOut: [{ type: "result", is_error: true, result: "Not logged in · Please run /login" }],
+  },
+  codex: {
+    says: (text) => [{ type: "item.completed", item: { type: "agent_message", text } }],
+    toolPrints: (text) => [{ type: "item.completed", item: { type: "command_execution", aggregated_output: text } }],
+    uses: [500, 900].map((input_tokens) => ({
+      type: "turn.completed",
+      usage: { input_tokens, cached_input_tokens: 0, output_tokens: 100 },
+    })),
+    cost: 0.0112,
+    limited: [{ type: "turn.failed", error: { message: "Rate limit reached. Please try again in 20ms." } }],
+    loggedOut: [{ type: "turn.failed", error: { message: "unexpected status 401 Unauthorized" } }],
+  },
+  gemini: {
+    says: (text) =>
+      text
+        .match(/.{1,7}/gs)
+        .map((content) => ({ type: "message", role: "assistant", content }))
+        .concat({ type: "result" }),
+    toolPrints: (text) => [
+      { type: "message", role: "user", content: `${text}\n` },
+      { type: "tool_result", output: text },
+    ],
+    uses: [
+      {
+        type: "result",
+        stats: { models: { "gemini-2.5-flash": { total_tokens: 1000, input_tokens: 900, cached: 0 } } },
+      },
+    ],
+    cost: 0.00052,
+    limited: [{ type: "result", error: { message: "You exceeded your current quota. Please retry in 0.02s." } }],
+    loggedOut: [{ type: "result", error: { message: "[API Error: API key not valid]" } }],
+  },
+  opencode: {
+    says: (text) => [{ type: "text", part: { text } }],
+    toolPrints: (output) => [{ type: "tool_use", part: { tool: "bash", state: { output } } }],
+    uses: [{ type: "step_finish", part: { id: "1", tokens, cost: 0.5 } }],
+    cost: 0.5,
+    limited: [
+      {
+        type: "error",
+        error: { data: { message: "Slow down", statusCode: 429, responseHeaders: { "retry-after": "0" } } },
+      },
+    ],
+    loggedOut: [{ type: "error", error: { name: "ProviderAuthError" } }],
+  },
+};
+
+/** Installs a client that, on its nth start, runs `before` and prints `turns[n]`. */
+async function scripted(name, turns, { before = "", budgets = [] } = {}) {
+  const box = await exampleGoal(...budgets);
+  for (const [index, events] of turns.entries()) {
+    box.write(
+      `../turn-${index + 1}`,
+      events.map((event) => (typeof event === "string" ? event : JSON.stringify(event))).join("\r\n"),
+    );
+  }
+  box.write(
+    `../bin/${name}`,
+    `#!/bin/sh\nprintf '%s\\n' "$@" >../args; env >../env; cat >../brief\necho >>../starts\n${before}\ncat ../turn-$(wc -l <../starts | tr -d ' ')`,
+  );
+  const env = { PATH: `${box.home}/bin:/usr/bin:/bin` };
+  return { ...box, env, drive: (more = {}, ...args) => box.drive(name, { ...env, ...more }, ...args) };
+}
+
+describe.concurrent.each(Object.keys(EVENTS))("the %s preset", (name) => {
+  const { says, toolPrints, uses, cost, limited, loggedOut } = EVENTS[name];
+
+  test("takes reports from the agent's words and not from a tool's output, and records the cost", async () => {
+    const noise = ["not JSON", "null", '{"type":"assistant"}', REPORTS.split("\n")[0]];
+    const box = await scripted(
+      name,
+      [
+        [...noise, ...toolPrints(REPORTS)],
+        [...says(`Done.\n${REPORTS}`), ...uses],
+      ],
+      { before: FIX },
+    );
+    expect((await box.drive()).json).toMatchObject({ status: "completed", turns: 2 });
+    expect(await box.turns()).toMatchObject([{ reports: [] }, { usage: { totalTokens: 1000, estimatedCost: cost } }]);
+    expect(box.read("../brief")).toStartWith("# Goal: median");
+    expect(box.read("../args")).not.toMatch(/danger|bypass|yolo|--auto$/m);
+  });
+
+  test("waits out a rate limit without using a turn or counting a stall", async () => {
+    const box = await scripted(name, [limited, says(REPORTS)], { before: `[ $(wc -l <../starts) = 1 ] || ${FIX}` });
+    const { json, stderr } = await box.drive({}, "--max-turns", "1", "--max-stalls", "1");
+    expect([json.status, json.turns]).toEqual(["completed", 1]);
+    expect(stderr).toContain("rate limited; waiting 1s");
+  });
+
+  test("stops with the remedy when it is not logged in, or not installed", async () => {
+    const box = await scripted(name, [loggedOut]);
+    expect(await box.drive()).toMatchObject({
+      code: 3,
+      json: { reason: "login", turns: 0, message: expect.stringContaining("_API_KEY") },
+    });
+    const missing = await box.drive({ PATH: box.dir });
+    expect([missing.code, missing.error.message]).toEqual([1, expect.stringContaining("npm install -g")]);
+  });
+});
+
+describe.concurrent("a preset", () => {
+  const { claude } = EVENTS;
+  const denied = { type: "result", permission_denials: [{ tool_name: "Bash", tool_input: { command: "make" } }] };
+
+  test("passes on its login and extra arguments, no other secret, and keeps no key", async () => {
+    const box = await scripted("claude", [claude.says("My key is sk-ant-secret.")]);
+    await box.drive(
+      { ANTHROPIC_API_KEY: "sk-ant-secret", OPENAI_API_KEY: "other" },
+      "--max-turns",
+      "1",
+      "--",
+      "--model",
+      "opus",
+    );
+    expect(box.read("../args")).toEndWith("--model\nopus\n");
+    expect(box.read("../env").match(/^\w+_KEY/gm)).toEqual(["ANTHROPIC_API_KEY"]);
+    expect((await box.turns())[0].output).toBe("My key is [masked].\n");
+  });
+
+  test("goes on after a denial while the agent gets somewhere, and stops at the first turn that does not", async () => {
+    const box = await scripted("claude", [[...claude.says(REPORTS), denied], [denied]]);
+    expect((await box.drive()).json).toMatchObject({
+      reason: "permission_denied",
+      turns: 2,
+      message: expect.stringMatching(/Bash make\n.*--allowedTools/),
+    });
+  });
+
+  test("shows standard error when nothing else explains a failure, and never reads reports from it", async () => {
+    const box = await scripted("claude", [[]], {
+      before: `echo '{"blocked":"no"}' >&2; echo 'unknown option' >&2; exit 2`,
+    });
+    expect((await box.drive({}, "--max-turns", "1")).json.reason).toBe("max_turns");
+    expect((await box.turns())[0].output).toContain("unknown option");
+  });
+
+  test("can be interrupted while it waits for a distant reset", async () => {
+    const limit = {
+      type: "rate_limit_event",
+      rate_limit_info: { status: "rejected", resetsAt: Date.now() / 1000 + 7200 },
+    };
+    const box = await scripted("claude", [[limit, claude.limited[1]]]);
+    const drive = box.onTerminal(["goal", "drive", "--client", "claude"], { env: box.env });
+    await until(() => /waiting (2h|1h59m)/.test(drive.screen()));
+    drive.type("\x03");
+    expect((await drive.done).code).toBe(130);
+    expect((await box.ok(["goal", "list"])).stdout).toContain('"turns":0');
+  });
+
+  test("shows what the turn has used while it runs", async () => {
+    const event = {
+      type: "assistant",
+      message: { id: "1", model: "claude-haiku-4-5", content: [], usage: { input_tokens: 12_000 } },
+    };
+    const box = await scripted("claude", [[event, ""]], { before: "cat ../turn-1; sleep 60" });
+    const drive = box.onTerminal(["goal", "drive", "--client", "claude"], { env: box.env });
+    await until(() => drive.screen().includes("12,000 tokens, $0.012"));
+    drive.type("\x03");
+    await drive.done;
+    expect((await box.turns())[0].usage.totalTokens).toBe(12_000);
+  });
+
+  test("that reports usage which the meter never saw is charged, and its agent suspended", async () => {
+    using mock = modelMock();
+    const box = await scripted("claude", [claude.uses], { budgets: ["usd=5", "tokens=9000"] });
+    expect((await box.drive(upstreamsAt(mock))).json.reason).toBe("suspended");
+    expect(await box.status()).toMatchObject({
+      reason: expect.stringContaining("never passed the meter"),
+      budgets: { usd: { spent: 250_000 }, tokens: { spent: 1000 } },
+    });
+    expect((await box.turns())[0].usage.estimatedCost).toBe(0.25);
+  });
+});
+
+describe("a rate limit", () => {
+  afterEach(() => setSystemTime());
+
+  test.each([
+    ["try again in 1m30s", "2027-01-02T10:01:30"],
+    ["Your quota will reset after 2h.", "2027-01-02T12:00:00"],
+    ["or try again at 4:05 PM.", "2027-01-02T16:06:00"],
+    ["or try again at 9:00 AM.", "2027-01-03T09:01:00"],
+    ["Try again at Jan 23rd, 2027 12:10 AM.", "2027-01-23T00:11:00"],
+  ])("that says %p ends at %p", (message, local) => {
+    setSystemTime(new Date("2027-01-02T10:00:00"));
+    expect(resetIn(message)).toBe(Date.parse(local));
+  });
+
+  test("with no known end is waited for ever longer, but not for ever", () => {
+    const wait = (waits) => waitAfter({ kind: "rate_limit", message: "" }, { stalled: false, waits });
+    expect([0, 1, 19].map(wait)).toEqual([30_000, 60_000, 900_000]);
+    expect(() => wait(20)).toThrow("Still limited after 20 waits");
+  });
+});
