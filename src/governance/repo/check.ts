@@ -6,7 +6,7 @@ import contractValidator from "./policy/contract.validator.ts";
 import { driftProblems } from "./policy/drift.ts";
 import { contractProblems } from "./policy/rules.ts";
 import snapshotValidator from "./policy/snapshot.validator.ts";
-import type { Contract, RequiredCheck } from "./schema.ts";
+import type { Contract, RequiredCheck, Workflow } from "./schema.ts";
 import { jobProblems } from "./workflow/jobs.ts";
 import { triggerProblems } from "./workflow/triggers.ts";
 import workflowValidator from "./workflow/workflow.validator.ts";
@@ -43,23 +43,24 @@ export async function checkRepository(files: RepositoryFiles): Promise<{ contrac
   }
 
   const contract = await read(files.contract, contractValidator, contractProblems);
-  const workflows = contract ? checksByWorkflow(contract, files.workflow) : new Map<string, RequiredCheck[]>();
+  if (!contract) throw invalid(violations);
+  const workflows = checksByWorkflow(contract, files.workflow);
   for (const [path, checks] of workflows) {
-    await read(
-      path,
-      workflowValidator,
-      (workflow) =>
-        contract ? [...triggerProblems(contract, workflow), ...jobProblems(contract, workflow, checks)] : [],
-      "yaml",
-    );
+    const rules = (workflow: Workflow): Problem[] => [
+      ...triggerProblems(contract, workflow),
+      ...jobProblems(contract, workflow, checks),
+    ];
+    await read(path, workflowValidator, rules, "yaml");
   }
   if (files.snapshot !== undefined) {
-    await read(files.snapshot, snapshotValidator, (snapshot) => (contract ? driftProblems(contract, snapshot) : []));
+    await read(files.snapshot, snapshotValidator, (snapshot) => driftProblems(contract, snapshot));
   }
-  if (!contract || violations.length > 0) {
-    throw new RuntimeError(code, `governance contract invalid: ${violations.join("; ")}`);
-  }
+  if (violations.length > 0) throw invalid(violations);
   return { contract, workflows: [...workflows.keys()] };
+}
+
+function invalid(violations: string[]): RuntimeError {
+  return new RuntimeError(code, `governance contract invalid: ${violations.join("; ")}`);
 }
 
 function checksByWorkflow({ required_checks }: Contract, substitute?: string): Map<string, RequiredCheck[]> {

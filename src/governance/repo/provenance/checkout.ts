@@ -16,7 +16,9 @@ export interface Checkout {
 
 export async function readCheckout(cwd: string, tag: string, branch: string): Promise<Checkout> {
   // The user's configuration decides here whose repositories may be read (safe.directory), and nothing else.
-  const options = { ...GIT, cwd, env: pickEnv([...BASE_ENV_NAMES, "XDG_CONFIG_HOME"]) };
+  // With no protocol allowed, a missing object cannot start a fetch, whose program the checkout would choose.
+  const env = { ...pickEnv([...BASE_ENV_NAMES, "XDG_CONFIG_HOME"]), GIT_ALLOW_PROTOCOL: "none" };
+  const options = { ...GIT, cwd, env };
   const git = async (...args: string[]): Promise<string[]> =>
     (await programOutput(["git", ...args], options)).toString().split("\n");
   const [shallow, objectFormat = "", objects = ""] = await git(
