@@ -2,11 +2,11 @@ import { dispatch } from "./cli/dispatch.ts";
 import { reportFailure } from "./cli/failure.ts";
 import { printError } from "./cli/output.ts";
 import { root } from "./cli/root.ts";
-import { signalExitCode } from "./cli/signals.ts";
 
 async function exit(code: number): Promise<never> {
   await printError("");
-  process.exit(signalExitCode() ?? code);
+  // A signal has the last word.
+  process.exit(process.exitCode ?? code);
 }
 
 process.on("uncaughtException", (error) => reportFailure(error).then(exit));

@@ -5,7 +5,11 @@ const { isTTY } = (process as unknown as { binding(name: "tty_wrap"): { isTTY(fd
   "tty_wrap",
 );
 
+/** A pipe takes this many characters all at once or not at all. */
+const ATOMIC_LENGTH = process.platform === "linux" ? 1365 : 170;
+
 let jsonWanted = false;
+let stderrQueue: Promise<unknown> = Promise.resolve();
 
 export function preferJson(): void {
   jsonWanted = true;
@@ -23,18 +27,20 @@ export function personWatches(): boolean {
 
 // `process.stdout` is slow to load and loses what a slow reader has not yet taken at exit.
 export async function print(content: string | Uint8Array): Promise<void> {
+  await stderrQueue;
   try {
-    await Bun.write(Bun.stdout, content);
+    // Bun repeats bytes when a non-blocking pipe takes only part of a write, unless it is given a Blob.
+    await Bun.write(Bun.stdout, content.length > ATOMIC_LENGTH ? new Blob([content]) : content);
   } catch (error) {
     throw wrapError(error, "output_io", "cannot write to standard output");
   }
 }
 
-let stderrQueue: Promise<unknown> = Promise.resolve();
-
 /** Writes to stderr in call order. Progress that cannot be shown does not fail the work. */
 export function printError(content: string | Uint8Array): Promise<unknown> {
-  stderrQueue = stderrQueue.then(() => Bun.write(Bun.stderr, content)).catch(() => {});
+  // A Blob is written from another thread, so that a reader who has stopped holds up no timeout and no signal.
+  const write = (): Promise<number> => Bun.write(Bun.stderr, new Blob([content]));
+  if (content.length > 0) stderrQueue = stderrQueue.then(write).catch(() => {});
   return stderrQueue;
 }
 

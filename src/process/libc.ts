@@ -9,10 +9,12 @@ export const libc = dlopen(LIBRARY, {
   getsid: { args: ["i32"], returns: "i32" },
   pipe: { args: ["ptr"], returns: "i32" },
   ioctl: { args: ["i32", "u64"], returns: "i32" },
+  signal: { args: ["i32", "usize"], returns: "ptr" },
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
 }).symbols;
 
 const FIOCLEX = IS_LINUX ? 0x5451 : 0x20006601;
+const SIG_IGN = 1;
 const PR_SET_CHILD_SUBREAPER = 36;
 
 /** A real pipe, closed on exec. Bun's "pipe" is a socket, on which a child's `> /dev/stderr` fails. */
@@ -23,6 +25,11 @@ export function openPipe(): { read: number; write: number } {
   libc.ioctl(read, FIOCLEX);
   libc.ioctl(write, FIOCLEX);
   return { read, write };
+}
+
+/** Ignores a signal from now on, and says whether it was ignored already. */
+export function ignoreSignal(signal: number): boolean {
+  return libc.signal(signal, SIG_IGN) === SIG_IGN;
 }
 
 /** Linux only: from now on, descendants that lose their parent become our children instead of init's. */

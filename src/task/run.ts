@@ -1,5 +1,5 @@
 import { type ProcessOptions, type ProcessOutcome, runProcess, type Sink } from "../process/run.ts";
-import { messageOf } from "../support/errors.ts";
+import { codeOf, messageOf } from "../support/errors.ts";
 import { brokenRules } from "./acceptance.ts";
 import { Capture } from "./capture.ts";
 import type { Mask } from "./mask.ts";
@@ -55,7 +55,9 @@ async function execute(task: Task, { onOutput, mask, ...options }: TaskOptions):
     const argv = [executable ?? "", ...task.command.slice(1)];
     if (executable) outcome = await runProcess({ argv, cwd, env, stdin: task.input, output, timeoutMs, ...options });
   } catch (error) {
-    failure = `cannot run ${executable}: ${messageOf(error)}`;
+    const reason =
+      codeOf(error) === "ENOEXEC" ? "it is neither a program nor a script that starts with #!" : messageOf(error);
+    failure = `cannot run ${executable}: ${reason}`;
   }
   if (mask) keep(mask.flush());
 

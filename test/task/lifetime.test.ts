@@ -29,6 +29,13 @@ describe.concurrent("nothing that a Task started outlives it", () => {
     expect(survivors(box)).toEqual([]);
   });
 
+  test("after a timeout that falls while nobody reads the stream", async () => {
+    const box = shellBox("echo $$ >> pids; yes & sleep 300", { timeout: "500ms" });
+    const reader = "until [ -s pids ]; do sleep 0.02; done; while kill -0 $(cat pids); do sleep 0.02; done; cat";
+    const result = await box.sh(`{ $AR task run --stream 2>&1 >&3 | (${reader}) >/dev/null; } 3>&1`);
+    expect(result.json.timed_out).toBe(true);
+  });
+
   test.each([
     ["SIGHUP", 129],
     ["SIGINT", 130],

@@ -86,9 +86,12 @@ describe.concurrent("task run", () => {
     expect(peakKib).toBeLessThan(200 * 1024);
   });
 
-  test("delivers a large result whole to a slow reader", async () => {
+  test.each([
+    ["blocking", ""],
+    ["non-blocking", "perl -MFcntl -e 'fcntl STDOUT, F_SETFL, O_NONBLOCK; exec @ARGV'"],
+  ])("delivers a large result whole to a slow reader of a %s pipe", async (_, wrapper) => {
     const box = shellBox("yes 日本語 | head -n 100000");
-    const { json } = await box.sh("$AR task run | (sleep 0.5; cat)");
+    const { json } = await box.sh(`${wrapper} $AR task run | (sleep 0.5; cat)`);
     expect(json.output).toBe("日本語\n".repeat(100_000));
   });
 
