@@ -124,6 +124,16 @@ describe.concurrent("a protected file", () => {
     expect((await box.try(...CHECK)).code).toBe(0);
   });
 
+  test.each([
+    ["brackets in its name", "app/[id]", "app/[id]/page"],
+    ["a symlink in its place", "linked", "linked/page"],
+    ["a symlink on the way to the workspace", "../alias/shared", "shared/page"],
+  ])("may be in a folder with %s", async (_, glob, path) => {
+    const box = await plainGoal({ "app/[id]/page": "1", "shared/page": "2" });
+    await box.sh("ln -s shared linked; ln -s work ../alias");
+    expect((await box.goal("protect", glob)).goal.protected.files).toMatchObject([{ path }]);
+  });
+
   test.each(["*.nothing", "../*", JOURNAL])("cannot come from the glob %s", async (glob) => {
     const box = await plainGoal();
     expect(await box.refused("protect", glob)).toEqual({

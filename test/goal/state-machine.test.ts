@@ -5,9 +5,9 @@ import { formatJournal, printedForm } from "../../src/goal/journal/format.ts";
 import { parseJournal } from "../../src/goal/journal/parse.ts";
 import { rulesOf } from "../../src/goal/journal/rules.ts";
 import { whyNotSuccessor } from "../../src/goal/journal/successor.ts";
-import { timestamp } from "../../src/goal/journal/timestamp.ts";
 import * as transitions from "../../src/goal/journal/transitions.ts";
 import { EVIDENCE_TYPES, GATED_PHASES, PHASES } from "../../src/goal/journal/vocabulary.ts";
+import { timestamp } from "../../src/support/clock.ts";
 import { digest } from "../../src/support/digest.ts";
 import { RuntimeError } from "../../src/support/errors.ts";
 

@@ -9,7 +9,7 @@ import { resolveWorkspace } from "../../task/workspace.ts";
 import type { Rules } from "../journal/rules.ts";
 import type { Observation } from "../journal/schema.ts";
 import type { GoalLocation } from "../standing.ts";
-import { fingerprint } from "./fingerprint.ts";
+import { type DigestCache, fingerprint } from "./fingerprint.ts";
 import { brokenPins } from "./pins.ts";
 
 export interface CheckOutcome {
@@ -34,6 +34,9 @@ export interface ProofOptions {
   items?: string[];
   /** The workspace's fingerprint, if it has just been taken. */
   fingerprint?: string;
+  digests?: DigestCache;
+  /** Variables that checks do not get, but whose values they may come across and print. */
+  secrets?: Record<string, string>;
   onCheck?(item: string): void | Promise<void>;
 }
 
@@ -44,16 +47,17 @@ export async function prove(
   options: ProofOptions = {},
 ): Promise<Proof> {
   const workspace = resolveWorkspace(workspacePath);
+  const { signal, secrets, digests = new Map() } = options;
   const checks = rules.checks.filter(({ item }) => options.items?.includes(item) ?? true);
-  const content = checks.length > 0 ? (options.fingerprint ?? (await fingerprint(location, workspace))) : "";
+  const content = checks.length > 0 ? (options.fingerprint ?? (await fingerprint(location, workspace, digests))) : "";
   const outcomes: CheckOutcome[] = [];
-  let broken = brokenPins(workspace, rules.pins);
+  let broken = brokenPins(workspace, rules.pins, digests);
   for (const check of checks) {
     await options.onCheck?.(check.item);
-    outcomes.push(await runCheck(check, { workspace, env: rules.env, fingerprint: content, signal: options.signal }));
-    options.signal?.throwIfAborted();
+    outcomes.push(await runCheck(check, { workspace, env: rules.env, fingerprint: content, secrets, signal }));
+    signal?.throwIfAborted();
     // A check runs the agent's code, which may change a protected file, or put one back.
-    broken ??= brokenPins(workspace, rules.pins);
+    broken ??= brokenPins(workspace, rules.pins, digests);
   }
   return {
     rules,
@@ -62,14 +66,15 @@ export async function prove(
   };
 }
 
+interface CheckSetting extends Pick<ProofOptions, "secrets" | "signal"> {
+  workspace: string;
+  env: string[];
+  fingerprint: string;
+}
+
 async function runCheck(
   { item, command, timeout }: Rules["checks"][number],
-  {
-    workspace,
-    env,
-    fingerprint,
-    signal,
-  }: { workspace: string; env: string[]; fingerprint: string; signal?: AbortSignal },
+  { workspace, env, fingerprint, secrets, signal }: CheckSetting,
 ): Promise<CheckOutcome> {
   const hasher = new Bun.CryptoHasher("sha256");
   const result = await runTask(
@@ -84,7 +89,7 @@ async function runCheck(
       maxOutputBytes: TAIL_BYTES,
       acceptance: { exit_codes: [0] },
     },
-    { signal, mask: maskOf(pickEnv(env)), onOutput: (chunk) => hasher.update(chunk) },
+    { signal, mask: maskOf({ ...secrets, ...pickEnv(env) }), onOutput: (chunk) => hasher.update(chunk) },
   );
   const { exit_code } = result;
   return {

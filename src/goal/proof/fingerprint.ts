@@ -1,4 +1,14 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readlinkSync, readSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  readSync,
+  type Stats,
+  statSync,
+} from "node:fs";
 import { join } from "node:path";
 import type { Store } from "../../store/store.ts";
 import { now } from "../../support/clock.ts";
@@ -27,17 +37,33 @@ export function fileDigest(path: string): string | undefined {
   }
 }
 
-/** Digests from earlier fingerprints, so that a long drive reads only what has changed. */
+/** Digests taken earlier, so that a long drive reads only what has changed. */
 export type DigestCache = Map<string, { stamp: string; digest: string | undefined }>;
+
+function digestOf(path: string, stats: Stats, cache: DigestCache): string | undefined {
+  const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+  const known = cache.get(path);
+  if (known?.stamp === stamp) return known.digest;
+  const settled = now() - stats.ctimeMs > SETTLED_MS;
+  const digest = fileDigest(path);
+  if (settled) cache.set(path, { stamp, digest });
+  return digest;
+}
+
+/** As `fileDigest`, without reading a file that has not changed. */
+export function cachedDigest(path: string, cache: DigestCache): string | undefined {
+  try {
+    return digestOf(path, statSync(path), cache);
+  } catch {
+    return undefined;
+  }
+}
 
 function describe(path: string, cache: DigestCache): string | undefined {
   try {
     const stats = lstatSync(path);
     if (stats.isSymbolicLink()) return `link ${readlinkSync(path)}`;
-    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
-    const known = cache.get(path);
-    const digest = known?.stamp === stamp ? known.digest : fileDigest(path);
-    if (now() - stats.ctimeMs > SETTLED_MS) cache.set(path, { stamp, digest });
+    const digest = digestOf(path, stats, cache);
     return digest && (stats.mode & 0o100 ? `executable ${digest}` : digest);
   } catch {
     return undefined;

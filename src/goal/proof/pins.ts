@@ -1,11 +1,13 @@
+import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { RuntimeError } from "../../support/errors.ts";
 import { isInside } from "../../support/files.ts";
 import { some } from "../../support/text.ts";
+import { realLocation } from "../journal/file.ts";
 import type { Pins } from "../journal/schema.ts";
 import type { GoalLocation } from "../standing.ts";
 import { ownFiles, workspaceFiles } from "./files.ts";
-import { fileDigest } from "./fingerprint.ts";
+import { cachedDigest, type DigestCache, fileDigest } from "./fingerprint.ts";
 
 /** Pins the files that the globs match. Each of `globs` must match some; those in `alsoGlobs` need not. */
 export async function pinFiles(
@@ -30,23 +32,39 @@ export async function pinFiles(
 
 /** A folder stands for all that is in it. Ignored files, such as caches, count only if the glob matches nothing else. */
 function matching(glob: string, workspace: string, files: string[]): string[] {
-  const absolute = resolve(workspace, glob);
+  const pattern = patternOf(glob, workspace);
+  const matchers = [new Bun.Glob(pattern), new Bun.Glob(`${pattern}/**`)];
+  // A name such as `app/[id]` is also taken as it stands.
+  const isMatch = (file: string): boolean => isInside(pattern, file) || matchers.some((matcher) => matcher.match(file));
+  const listed = files.filter(isMatch);
+  const found =
+    listed.length > 0
+      ? listed.flatMap((file) => filesBehind(workspace, file))
+      : matchers.flatMap((matcher) => [...matcher.scanSync({ cwd: workspace, dot: true, followSymlinks: true })]);
+  return found.filter((file) => !file.split("/").includes(".git"));
+}
+
+/** The glob from the workspace, even if it was typed through a symlink to that. */
+function patternOf(glob: string, workspace: string): string {
+  const typed = resolve(workspace, glob);
+  const absolute = isInside(workspace, typed) ? typed : realLocation(typed);
   if (glob === "" || !isInside(workspace, absolute)) {
     throw new RuntimeError("invalid_goal", `"${glob}" is not inside the workspace ${workspace}`);
   }
-  const pattern = relative(workspace, absolute) || "**";
-  const matchers = [new Bun.Glob(pattern), new Bun.Glob(`${pattern}/**`)];
-  const listed = files.filter((file) => file === pattern || matchers.some((matcher) => matcher.match(file)));
-  if (listed.length > 0) return listed;
-  return matchers
-    .flatMap((matcher) => [...matcher.scanSync({ cwd: workspace, dot: true, followSymlinks: true })])
-    .filter((file) => !file.split("/").includes(".git"));
+  return relative(workspace, absolute) || "**";
+}
+
+/** A symlink to a folder is listed as one file, but stands for the files that it leads to. */
+function filesBehind(workspace: string, file: string): string[] {
+  const cwd = join(workspace, file);
+  if (!existsSync(`${cwd}/`)) return [file];
+  return [...new Bun.Glob("**").scanSync({ cwd, dot: true })].map((inner) => join(file, inner));
 }
 
 /** Names the pinned files that are no longer as they were, if any. */
-export function brokenPins(workspace: string, pins: Pins["files"]): string | undefined {
+export function brokenPins(workspace: string, pins: Pins["files"], cache: DigestCache): string | undefined {
   const broken = pins.flatMap(({ path, digest }) => {
-    const found = fileDigest(join(workspace, path));
+    const found = cachedDigest(join(workspace, path), cache);
     return found === digest ? [] : [`${path} was ${found ? "changed" : "removed"}`];
   });
   return broken.length > 0 ? `protected ${broken.length > 1 ? "files" : "file"} ${some(broken, 20)}` : undefined;
