@@ -37,12 +37,15 @@ export async function judge(
   const reading = { row, file, digest: digest(file), diskDigest, journal: () => journal };
   if (!store || !current) return { ...reading, standing: "new" };
   if (current.digest === reading.digest) return { ...reading, standing: "current" };
-  if (row && row.digest !== reading.digest && (await wasRevision(store, row, reading.digest))) {
-    return { ...reading, standing: "earlier" };
-  }
-  if (await isInTurn(store, current.key))
+  // The known goal that this file departs from.
+  const base = row?.digest === reading.digest ? undefined : row;
+  const earlier = base && (await wasRevision(store, base, reading.digest));
+  // In a turn, not even another goal's old journal may take the place of the one that is being driven.
+  if (!(earlier && base === current) && (await isInTurn(store, current.key))) {
     return { standing: "edited", row: current, why: "it changed during an agent's turn" };
-  const why = row && row.digest !== reading.digest && whyNotSuccessor(await storedJournal(store, row), journal);
+  }
+  if (earlier) return { ...reading, standing: "earlier" };
+  const why = base && whyNotSuccessor(await storedJournal(store, base), journal);
   return why ? { standing: "edited", row, why } : { ...reading, standing: "new" };
 }
 

@@ -51,6 +51,13 @@ export function checkItem(
   return mutate(location, { revision, request: ["check", id, evidence], looksAtWorkspace, plan });
 }
 
+/** Completes, in one revision, the `items` whose checks `proof` saw pass. */
+export function proveItems(location: GoalLocation, items: string[], proof: Proof): Promise<Mutated> {
+  const plan: Plan = (head) =>
+    afterChecks(location, head, items, { proof }, (_, observations) => ({ type: "prove", observations }));
+  return mutate(location, { revision: "latest", request: ["prove", items], looksAtWorkspace: true, plan });
+}
+
 export function addEvidence(
   location: GoalLocation,
   revision: Revision,

@@ -51,6 +51,12 @@ export async function readHead(location: GoalLocation): Promise<Head> {
   return { ...found, row: found.row };
 }
 
+/** The goal as it could be changed, for a caller that is not about to. */
+export async function currentHead(location: GoalLocation): Promise<Head> {
+  using _lock = await lockGoal(location);
+  return await readHead(location);
+}
+
 async function clearUp(location: GoalLocation): Promise<void> {
   if (existsSync(stagedPath(location.path))) await (await import("./foreign.ts")).settleStaged(location);
 }
@@ -74,7 +80,7 @@ function unreadable(path: string, { standing, row, why }: Unreadable): RuntimeEr
 }
 
 export function earlierNote(path: string, { row, journal }: Reading): string {
-  return `${path} is an earlier revision (${journal().revision}) than the store's (${row?.revision}). ${REMEDIES}`;
+  return `${path} is an earlier revision (${journal().revision}) from the store's history, and not its latest (${row?.revision}). ${REMEDIES}`;
 }
 
 /** Where the goal's work lies. A journal that does not say, and that this store did not start, means the current folder. */

@@ -1,27 +1,48 @@
-/** Cuts a stream of bytes into lines of text. What a line has beyond `maxLength` characters is dropped. */
-export class LineSplitter {
+/**
+ * Cuts a stream of bytes into runs of whole lines, without the last newline. It holds back at most `maxLength`
+ * characters of a line that has not ended, and drops the rest of it.
+ */
+export class WholeLines {
   readonly #decoder = new TextDecoder();
   #partial = "";
 
   constructor(
-    private readonly onLine: (line: string) => void,
+    private readonly onLines: (text: string) => void,
     private readonly maxLength: number,
   ) {}
 
   write(chunk: Uint8Array): void {
-    const pieces = this.#decoder.decode(chunk, { stream: true }).split("\n");
-    for (const [index, piece] of pieces.entries()) {
-      if (index > 0) this.#emit();
-      this.#partial += piece.slice(0, this.maxLength - this.#partial.length);
+    const text = this.#decoder.decode(chunk, { stream: true });
+    const first = text.indexOf("\n");
+    if (first < 0) {
+      this.#hold(text);
+      return;
     }
+    const last = text.lastIndexOf("\n");
+    this.#hold(text.slice(0, first));
+    this.#emit(text.slice(first, last));
+    this.#hold(text.slice(last + 1));
   }
 
   end(): void {
-    if (this.#partial) this.#emit();
+    if (this.#partial) this.#emit("");
   }
 
-  #emit(): void {
-    this.onLine(this.#partial);
+  #hold(text: string): void {
+    this.#partial += text.slice(0, this.maxLength - this.#partial.length);
+  }
+
+  #emit(rest: string): void {
+    this.onLines(this.#partial + rest);
     this.#partial = "";
+  }
+}
+
+/** Cuts a stream of bytes into lines of text. What a line has beyond `maxLength` characters is dropped. */
+export class LineSplitter extends WholeLines {
+  constructor(onLine: (line: string) => void, maxLength: number) {
+    super((text) => {
+      for (const line of text.split("\n")) onLine(line.slice(0, maxLength));
+    }, maxLength);
   }
 }

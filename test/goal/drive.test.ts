@@ -29,7 +29,7 @@ describe.concurrent("goal drive", () => {
     expect(stderr).toMatch(/turn 1.*tests failed.*\nturn 2.*median\.test\.sh was changed/);
   });
 
-  test("records the agent's own words with the turn as evidence, and runs nothing once complete", async () => {
+  test("records the agent's own words with the turn as evidence, and takes no turn once complete", async () => {
     const box = await checkedGoal("--acceptance", "docs=Documented");
     const claim = reportLine({ item: "docs", evidence: [{ type: "file", reference: "check.sh", result: "read" }] });
     const result = await drive(box, `${WORK} ${FIX} ${claim}`);
@@ -40,6 +40,54 @@ describe.concurrent("goal drive", () => {
     expect(receipts.closure.closure.remaining).toEqual(CLOSURE_REPORT.remaining);
     expectCompletion(await drive(box, WORK), 1);
     expect(box.read("work")).toBe("x\n");
+  });
+
+  test("does not call a goal completed once its checks have stopped passing", async () => {
+    const box = await checkedGoal();
+    expectCompletion(await drive(box, FIX), 1);
+    await box.sh("rm fixed");
+    const result = await drive(box, FIX);
+    expectPause(result, "regressed", 1);
+    expect(result.json.items[0].status).toBe("failed");
+    expectCompletion(await drive(box, FIX), 2);
+  });
+
+  test("proves all the items whose checks pass in one revision, and reads past thousands of reports", async () => {
+    const box = await checkedGoal("--acceptance", "more=More", "--check", "more=true");
+    expectCompletion(await drive(box, `seq -f '{"item":"tests","n":%g}' 2000; ${FIX}`), 1);
+    const { revisions } = await box.goal("history");
+    expect(revisions.filter(({ action }) => action === "prove")).toHaveLength(1);
+  });
+
+  test("keeps the last refusals of a turn that earns very many", async () => {
+    const box = await checkedGoal();
+    await drive(box, `seq -f '{"item":"no%g"}' 60; ${CLAIM_ALL}`, "--max-turns", "1");
+    const [{ refusals }] = await turnsOf(box);
+    expect(refusals.slice(-2)).toEqual([expect.stringContaining("phase execute"), "11 more reports"]);
+  });
+
+  test("takes false, null and an empty item as fields left out", async () => {
+    const box = await checkedGoal();
+    const report = { phase: "orient", summary: "Read it", blocked: false, item: "", evidence: null };
+    expect((await drive(box, reportLine(report), "--max-turns", "1")).json.phase).toBe("gap_plan");
+    expect((await turnsOf(box))[0].refusals).toEqual([]);
+  });
+
+  test("masks the agent's secret where a check prints it, but no word of a report", async () => {
+    const box = await plainGoal();
+    await box.goal(...box.addArgs("tests"), "--check", "cat .env; false");
+    const claim = reportLine({ item: "docs", evidence: [{ type: "test", reference: "x", result: "y" }] });
+    const { json } = await box.run(
+      driveArgs(`echo $KEY > .env; ${claim}`, "--env", "KEY", "--env", "NODE_ENV", "--max-turns", "1"),
+      { env: { KEY: "sk-very-secret", NODE_ENV: "test" } },
+    );
+    expect(json.items).toMatchObject([{ status: "claimed" }, { output: "[masked]\n" }]);
+    expect((await box.try("history")).stdout).not.toContain("very-secret");
+  });
+
+  test("under nohup, outlasts a hang-up", async () => {
+    const box = await checkedGoal();
+    expectCompletion(await box.spawn(["nohup", BINARY, ...driveArgs(`kill -HUP $PPID; sleep 0.2; ${FIX}`)]).done, 1);
   });
 
   test("an agent that echoes its brief completes nothing, even when the checks pass", async () => {
@@ -266,6 +314,23 @@ describe.concurrent("whatever the agent does", () => {
     expect(box.exists("../ran")).toBe(false);
     expectCompletion(await drive(box, WORK, "--accept-changes"), 1);
     expect(box.exists("../ran")).toBe(true);
+  });
+
+  test("a first check, added after a drive on claims alone, is a change of rules", async () => {
+    const box = await plainGoal();
+    await drive(box, "true", "--trust-claims", "--max-turns", "1");
+    await box.goal(...box.addArgs("tests"), "--check", "true");
+    expectPause(await drive(box, "true"), "rules_changed", 1);
+  });
+
+  test("one that restores an earlier goal's journal before a kill does not swap the goals", async () => {
+    const box = await plainGoal();
+    await box.sh(`cp ${JOURNAL} ../old`);
+    await box.goal(...box.addArgs("more"));
+    await box.sh(`rm ${JOURNAL}`);
+    await box.goal(...INIT, "--acceptance", "tests=Tests pass", "--check", "tests=false");
+    await drive(box, `cp ../old ${JOURNAL}; ${CLI} restore; kill -9 $PPID; sleep 300`);
+    expectPause(await drive(box, "true", "--max-turns", "1"), "max_turns", 1);
   });
 
   test("pins that were accepted between drives pause it too", async () => {

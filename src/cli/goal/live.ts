@@ -11,7 +11,16 @@ import { waitNotice } from "./progress.ts";
 import { checklistView, phasesView } from "./view.ts";
 
 const LATEST_LINES = 8;
+const LINE_LENGTH = 200;
 const MOST_ITEMS = 8;
+
+function latestLines(text: string): string[] {
+  const start = text.lastIndexOf("\n", text.length - LATEST_LINES * LINE_LENGTH) + 1;
+  return text
+    .slice(start)
+    .split("\n")
+    .filter((line) => line.trim());
+}
 
 /** What a person sees of a drive: a record of each turn, and below it how things stand now. */
 export class LiveDrive {
@@ -29,7 +38,7 @@ export class LiveDrive {
         [this.#state, this.#activity, this.#lines] = [event, "agent at work", []];
         break;
       case "output":
-        if (event.line.trim()) this.#lines = [...this.#lines.slice(1 - LATEST_LINES), event.line];
+        this.#lines = [...this.#lines, ...latestLines(event.lines)].slice(-LATEST_LINES);
         break;
       case "usage":
         this.#activity = `agent at work · ${formatUsage(event.usage)}`;
@@ -61,7 +70,7 @@ export class LiveDrive {
       ...checklistView(items.slice(0, MOST_ITEMS)).split("\n"),
       ...(items.length > MOST_ITEMS ? [dim(`  and ${items.length - MOST_ITEMS} more`)] : []),
       "",
-      ...this.#lines.map((line) => dim(`  │ ${oneLine(line, 200)}`)),
+      ...this.#lines.map((line) => dim(`  │ ${oneLine(line, LINE_LENGTH)}`)),
     ];
   }
 }

@@ -1,13 +1,13 @@
 // A client preset as the agent of a drive.
 import { loadPriceList } from "../../governance/pricing/price-list.ts";
 import { tokensOf } from "../../governance/pricing/usage.ts";
-import { BASE_ENV_NAMES, pickEnv } from "../../process/lookup.ts";
+import { BASE_ENV_NAMES } from "../../process/lookup.ts";
 import { digestValue } from "../../support/digest.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { LineSplitter } from "../../support/lines.ts";
 import { clip, some } from "../../support/text.ts";
 import { type Mask, maskOf } from "../../task/mask.ts";
-import { type Agent, type AgentOptions, commandTask, readyTask } from "../drive/agent.ts";
+import { type Agent, type AgentOptions, commandTask, readyTask, secretsAmong } from "../drive/agent.ts";
 import type { Setback } from "../drive/setbacks.ts";
 import { claude } from "./claude.ts";
 import { CLIENT_ENV_NAMES, type Client } from "./client.ts";
@@ -40,10 +40,11 @@ function setbackOf({ title, remedies }: Client, { failure, denials }: Listener, 
 export function clientAgent(name: ClientName, extra: string[], options: AgentOptions = {}): Agent {
   const client = CLIENTS[name];
   const listed = options.env ?? [];
-  const mask = maskOf(pickEnv([...client.env.filter((name) => /KEY|TOKEN/.test(name)), ...listed]));
+  const secrets = secretsAmong([...client.env.filter((name) => /KEY|TOKEN/.test(name)), ...listed]);
+  const mask = maskOf(secrets);
   const env = [...BASE_ENV_NAMES, ...CLIENT_ENV_NAMES, ...client.env, ...listed];
 
-  return async (request) => {
+  const ready: Agent["ready"] = async (request) => {
     const task = commandTask(client.command({ checks: request.checks, extra }), request, { ...options, env });
     if (!task.executable) {
       throw new RuntimeError(
@@ -101,4 +102,5 @@ export function clientAgent(name: ClientName, extra: string[], options: AgentOpt
       return { ...result, setback, spent: tokensOf(spent) < tokensOf(turn.reported) ? turn.reported : spent };
     };
   };
+  return { secrets, ready };
 }

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Spend } from "../../governance/meter/spend.ts";
 import { BASE_ENV_NAMES, findExecutable, pickEnv } from "../../process/lookup.ts";
 import { digestValue } from "../../support/digest.ts";
-import { LineSplitter } from "../../support/lines.ts";
+import { WholeLines } from "../../support/lines.ts";
 import { TAIL_BYTES } from "../../task/capture.ts";
 import { contextSection } from "../../task/context.ts";
 import type { GovernedResult, Governor } from "../../task/governed.ts";
@@ -11,11 +11,13 @@ import type { MeteredOptions } from "../../task/metered.ts";
 import { runTask } from "../../task/run.ts";
 import type { TaskManifest } from "../../task/schema.ts";
 import { prepareTask, requireExecutable, type Task } from "../../task/task.ts";
+import { EVIDENCE_TYPES, PHASES, REMAINING_KINDS } from "../journal/vocabulary.ts";
 import type { Setback } from "./setbacks.ts";
 import type { Transcript } from "./transcript.ts";
 
 const DEFAULT_TURN_TIMEOUT_MS = 30 * 60_000;
 const MAX_LINE_LENGTH = 2 ** 20;
+const REPORT_WORDS = [...PHASES, ...EVIDENCE_TYPES, ...REMAINING_KINDS].join(" ");
 
 export interface TurnRequest {
   workspace: string;
@@ -29,8 +31,12 @@ export interface TurnRequest {
   signal?: AbortSignal;
 }
 
-/** Makes a turn ready, or throws if it cannot start, in which case no turn is counted. */
-export type Agent = (request: TurnRequest) => Promise<ReadyTurn>;
+export interface Agent {
+  /** Its variables whose values are masked in whatever is kept of its output, and of the checks'. */
+  secrets: Record<string, string>;
+  /** Makes a turn ready, or throws if it cannot start, in which case no turn is counted. */
+  ready(request: TurnRequest): Promise<ReadyTurn>;
+}
 
 export type ReadyTurn = (
   transcript: Transcript,
@@ -49,8 +55,13 @@ export interface AgentOptions {
   timeoutMs?: number;
 }
 
+/** A value that reports are made of, as in `NODE_ENV=test`, is no secret, and masking it would spoil them. */
+export function secretsAmong(names: string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(pickEnv(names)).filter(([, value]) => !REPORT_WORDS.includes(value)));
+}
+
 export function commandAgent(command: string[], { env = [], timeoutMs }: AgentOptions = {}): Agent {
-  return taskAgent((request) => commandTask(command, request, { env: [...BASE_ENV_NAMES, ...env], timeoutMs }));
+  return taskAgent(env, (request) => commandTask(command, request, { env: [...BASE_ENV_NAMES, ...env], timeoutMs }));
 }
 
 /** `env` names all of its variables. */
@@ -77,14 +88,16 @@ export function commandTask(
 
 /** The brief follows the manifest's own instructions. */
 export function manifestAgent(manifest: TaskManifest, { env = [], timeoutMs }: AgentOptions = {}): Agent {
-  return taskAgent(({ workspace, brief }) => {
-    const task = prepareTask({ ...manifest, env: [...(manifest.env ?? []), ...env] }, workspace);
+  const names = [...(manifest.env ?? []), ...env];
+  const prepare = ({ workspace, brief }: TurnRequest): Task => {
+    const task = prepareTask({ ...manifest, env: names }, workspace);
     return {
       ...task,
       input: Buffer.concat([task.input, contextSection("goal brief", Buffer.from(brief))]),
       timeoutMs: timeoutMs ?? (manifest.timeout ? task.timeoutMs : DEFAULT_TURN_TIMEOUT_MS),
     };
-  }, digestValue(manifest));
+  };
+  return taskAgent(names, prepare, digestValue(manifest));
 }
 
 /** Has the turn's Task admitted, if the drive is governed. What it gives runs the Task. */
@@ -104,16 +117,18 @@ export async function readyTask(
   };
 }
 
-function taskAgent(prepare: (request: TurnRequest) => Task, definition?: string): Agent {
-  return async (request) => {
+function taskAgent(env: string[], prepare: (request: TurnRequest) => Task, definition?: string): Agent {
+  const secrets = secretsAmong(env);
+  const ready: Agent["ready"] = async (request) => {
     const task = prepare(request);
     requireExecutable(task);
     const run = await readyTask(task, request, definition);
     return async (transcript, options) => {
-      const lines = new LineSplitter((line) => transcript.say(line), MAX_LINE_LENGTH);
-      const result = await run({ ...options, mask: maskOf(task.env), onOutput: (chunk) => lines.write(chunk) });
+      const lines = new WholeLines((text) => transcript.say(text), MAX_LINE_LENGTH);
+      const result = await run({ ...options, mask: maskOf(secrets), onOutput: (chunk) => lines.write(chunk) });
       lines.end();
       return result;
     };
   };
+  return { secrets, ready };
 }

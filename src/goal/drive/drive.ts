@@ -10,10 +10,10 @@ import { retry } from "../../support/retry.ts";
 import { clip, some } from "../../support/text.ts";
 import type { Governor } from "../../task/governed.ts";
 import { realLocation } from "../journal/file.ts";
-import { ruleChanges, rulesOf } from "../journal/rules.ts";
+import { hasChecks, ruleChanges, rulesOf } from "../journal/rules.ts";
 import type { Phase } from "../journal/vocabulary.ts";
 import { failureOf } from "../proof/outcomes.ts";
-import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
+import type { Verdict } from "../proof/verdicts.ts";
 import type { Agent } from "./agent.ts";
 import { type DriveEvent, Driver } from "./driver.ts";
 import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "./limits.ts";
@@ -68,7 +68,7 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   const { key } = driver;
   const recorded = await driveOf(store, key);
   const rules = recorded && !options.acceptChanges ? recorded.rules : rulesOf(driver.goal);
-  if (rules.checks.length === 0 && !options.trustClaims) {
+  if (rules.checks.length === 0 && !hasChecks(driver.goal) && !options.trustClaims) {
     throw new RuntimeError(
       "no_checks",
       `goal ${driver.goal.id} has no check, so only the agent's word could complete it. Add one with "agent-runtime goal add --check", or pass --trust-claims`,
@@ -85,7 +85,7 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   });
   const { id: goal, current_phase: phase } = driver.goal;
   const { turns } = await driver.record();
-  return { goal, ...stop, turns, phase, items: await currentVerdicts(store, key, driver.goal) };
+  return { goal, ...stop, turns, phase, items: await driver.verdicts() };
 }
 
 /** A change that leaves the agent active, such as a new cap, ends the turn that was bound before it, not the drive. */
@@ -111,12 +111,16 @@ async function loop(store: Store, driver: Driver, options: DriveOptions): Promis
         `Since the first drive, ${some(changes)}. Review the journal, then pass --accept-changes`,
       );
     }
-    // A closed journal is the agent's word too, until the driver has seen the checks pass.
-    if (
-      driver.goal.state === "completed" &&
-      (status === "completed" || !failureOf(settled?.proof ?? (await driver.prove())))
-    ) {
-      return { status: "completed", reason: null };
+    if (driver.goal.state === "completed") {
+      // A closed journal is only somebody's word, until this driver has seen the checks pass.
+      const failure = failureOf(settled?.proof ?? (await driver.prove()));
+      if (!failure) return { status: "completed", reason: null };
+      if (status === "completed") {
+        return pause(
+          "regressed",
+          `The goal was completed, but now ${failure}. Run the same command to have the agent mend it`,
+        );
+      }
     }
     if (settled?.blocked) return pause("blocked", clip(settled.blocked, 2000));
     const { setback, stalled = false, answered } = settled ?? {};

@@ -2,7 +2,6 @@
 
 import { type Spend, usageOf } from "../../governance/meter/spend.ts";
 import type { Usage } from "../../governance/pricing/usage.ts";
-import { isFile } from "../../store/open.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Governor } from "../../task/governed.ts";
 import { resolveWorkspace } from "../../task/workspace.ts";
@@ -14,13 +13,14 @@ import type { Proof } from "../proof/checks.ts";
 import { type DigestCache, fingerprint } from "../proof/fingerprint.ts";
 import { proveAndRecord } from "../proof/outcomes.ts";
 import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
-import { type Head, lockGoal, readHead, workspaceOf } from "../read.ts";
+import { currentHead, type Head, workspaceOf } from "../read.ts";
 import { goalsAt } from "../records.ts";
 import { restoreGoal } from "../repair.ts";
 import type { GoalLocation } from "../standing.ts";
-import type { Agent } from "./agent.ts";
+import type { Agent, TurnRequest } from "./agent.ts";
+import { runtimeEnvOf } from "./environment.ts";
 import { excuses, type Setback } from "./setbacks.ts";
-import { applyReports } from "./settle.ts";
+import { Settlement } from "./settle.ts";
 import { Transcript } from "./transcript.ts";
 import {
   beginTurn,
@@ -39,7 +39,7 @@ const JOURNAL_RESTORED = "journal: it was edited, reverted or deleted, and has b
 
 export type DriveEvent =
   | { type: "turn_started"; turn: number; uncounted: number; goal: Goal; items: Verdict[] }
-  | { type: "output"; line: string }
+  | { type: "output"; lines: string }
   | { type: "usage"; usage: Usage }
   | { type: "waiting"; ms: number; message: string }
   | { type: "check_started"; item: string }
@@ -61,20 +61,9 @@ export interface SettledTurn {
   answered?: boolean;
 }
 
-/** What a turn must change, besides the workspace, not to count as a stall. */
-function progressOf({ current_phase, state, acceptance }: Goal): string {
-  return JSON.stringify([current_phase, state, acceptance.map(({ id, status }) => [id, status])]);
-}
-
-async function headOf(location: GoalLocation): Promise<Head> {
-  using _lock = await lockGoal(location);
-  return await readHead(location);
-}
-
-/** A password, or any parameter that might be one, stays with the driver. */
-function holdsCredential(location: string): boolean {
-  const url = isFile(location) ? null : URL.parse(location);
-  return !isFile(location) && (!url || Boolean(url.password) || /pass|key|token|secret/i.test(url.search));
+/** What a turn must change not to count as a stall. */
+function progressOf({ current_phase, state, acceptance }: Goal, fingerprint: string): string {
+  return JSON.stringify([fingerprint, current_phase, state, acceptance.map(({ id, status }) => [id, status])]);
 }
 
 export class Driver {
@@ -90,7 +79,7 @@ export class Driver {
   static async open(location: GoalLocation, askedPath: string, options: DriverOptions): Promise<Driver> {
     const known = (await goalsAt(location.store, location.path)).find((row) => row.is_current);
     if (known && (await isInTurn(location.store, known.key))) await restoreGoal(location, known.key);
-    return new Driver(location, askedPath, options, await headOf(location));
+    return new Driver(location, askedPath, options, await currentHead(location));
   }
 
   get key(): string {
@@ -108,41 +97,23 @@ export class Driver {
   }
 
   prove(fingerprint?: string): Promise<Proof> {
-    const { signal, onEvent } = this.options;
+    const { agent, signal, onEvent } = this.options;
     const onCheck = (item: string): void => onEvent?.({ type: "check_started", item });
-    return proveAndRecord(this.location, this.head, { signal, fingerprint, onCheck });
+    const options = { signal, fingerprint, digests: this.#digests, secrets: agent.secrets, onCheck };
+    return proveAndRecord(this.location, this.head, options);
   }
 
   async takeTurn(turn: number): Promise<SettledTurn | undefined> {
-    const { store, path } = this.location;
+    const { store } = this.location;
     const { agent, signal, onEvent } = this.options;
-    const workspace = resolveWorkspace(workspaceOf(path, this.head));
-    const phase = this.goal.current_phase;
-    const before = { fingerprint: await this.#fingerprint(), progress: progressOf(this.goal) };
-    const findMission = async () => missionOf(store, this.key, this.goal);
-    const governor = this.options.governor && { ...this.options.governor, findMission };
-    const runtimeEnv = {
-      AGENT_RUNTIME_JOURNAL: path,
-      AGENT_RUNTIME_PHASE: phase,
-      AGENT_RUNTIME_BIN: process.execPath,
-      ...(!holdsCredential(store.location) && { AGENT_RUNTIME_STORE: store.location }),
-      ...(governor && { AGENT_RUNTIME_TENANT: governor.host.principal.tenantId }),
-    };
-    const checks = rulesOf(this.goal).checks.map(({ command }) => command);
-    const run = await agent({
-      workspace,
-      brief: await briefOf(store, this.head),
-      checks,
-      runtimeEnv,
-      governor,
-      signal,
-    });
+    const before = progressOf(this.goal, await this.#fingerprint());
+    const run = await agent.ready(await this.#request());
 
     const id = { goal: this.key, turn };
-    await beginTurn(store, id, phase, this.askedPath);
+    await beginTurn(store, id, this.goal.current_phase, this.askedPath);
     const { uncounted } = await this.record();
-    onEvent?.({ type: "turn_started", turn, uncounted, goal: this.goal, items: await this.#verdicts() });
-    const transcript = new Transcript(store, id, (line) => onEvent?.({ type: "output", line }));
+    onEvent?.({ type: "turn_started", turn, uncounted, goal: this.goal, items: await this.verdicts() });
+    const transcript = new Transcript(store, id, (lines) => onEvent?.({ type: "output", lines }));
     const onSpend = (total: Spend): void => onEvent?.({ type: "usage", usage: usageOf(total) });
     const { exit_code, duration_ms, rejection, stoppedBy, spent, setback } = await run(transcript, { signal, onSpend });
     const usage = spent && usageOf(spent);
@@ -159,38 +130,58 @@ export class Driver {
   }
 
   /** Settles the latest turn if it is not yet. Without `before`, it was cut short, and is not held to be a stall. */
-  async settleLeftover(before?: { fingerprint: string; progress: string }): Promise<SettledTurn | undefined> {
-    const { store } = this.location;
-    const turn = await lastTurn(store, this.key);
+  async settleLeftover(before?: string): Promise<SettledTurn | undefined> {
+    const { signal } = this.options;
+    const turn = await lastTurn(this.location.store, this.key);
     if (!turn || turn.state === "settled") return undefined;
     const id = { goal: this.key, turn: turn.turn };
     try {
-      let restored = await this.#restore();
-      this.options.signal?.throwIfAborted();
-      const { rules, stalls } = await this.record();
-      // Its reports wait for a person to accept the new rules.
-      if (ruleChanges(rules, rulesOf(this.goal)).length > 0)
-        return await interruptTurn(store, id).then(() => undefined);
-
-      const content = await this.#fingerprint();
-      const proof = await this.prove(content);
-      restored = (await this.#restore()) || restored;
-      const { goal, blocked, ...applied } = await applyReports(this.location, this.goal, turn, proof);
-      const refusals = [...(restored ? [JOURNAL_RESTORED] : []), ...applied.refusals];
-      const stalled = before?.fingerprint === content && before.progress === progressOf(goal);
-      await closeTurn(store, id, refusals, stalled ? stalls + 1 : before ? 0 : stalls);
-      this.head = await headOf(this.location);
-      this.options.onEvent?.({
-        type: "turn_settled",
-        turn: { ...turn, refusals },
-        goal,
-        items: await this.#verdicts(),
-      });
-      return { proof, blocked, stalled };
+      return await this.#settle(id, turn, before);
     } catch (error) {
-      if (this.options.signal?.aborted || (error instanceof RuntimeError && error.resumable)) await this.#interrupt(id);
+      if (signal?.aborted || (error instanceof RuntimeError && error.resumable)) await this.#interrupt(id);
       throw error;
     }
+  }
+
+  verdicts(): Promise<Verdict[]> {
+    return currentVerdicts(this.location.store, this.key, this.goal);
+  }
+
+  async #request(): Promise<TurnRequest> {
+    const { store } = this.location;
+    const { governor, signal } = this.options;
+    return {
+      workspace: this.#workspace(),
+      brief: await briefOf(store, this.head),
+      checks: rulesOf(this.goal).checks.map(({ command }) => command),
+      runtimeEnv: runtimeEnvOf(this.location, this.goal.current_phase, governor),
+      governor: governor && { ...governor, findMission: async () => missionOf(store, this.key, this.goal) },
+      signal,
+    };
+  }
+
+  async #settle(id: TurnId, turn: Omit<Turn, "output">, before?: string): Promise<SettledTurn | undefined> {
+    const { store } = this.location;
+    const { signal, onEvent } = this.options;
+    const spoiltByAgent = await this.#restore();
+    signal?.throwIfAborted();
+    const { rules, stalls } = await this.record();
+    if (ruleChanges(rules, rulesOf(this.goal)).length > 0) {
+      // Its reports wait for a person to accept the new rules.
+      await interruptTurn(store, id);
+      return undefined;
+    }
+
+    const content = await this.#fingerprint();
+    const proof = await this.prove(content);
+    const spoiltByChecks = await this.#restore();
+    const { refusals, blocked } = await new Settlement(this.location, this.goal, turn, proof).apply();
+    if (spoiltByAgent || spoiltByChecks) refusals.unshift(JOURNAL_RESTORED);
+    this.head = await currentHead(this.location);
+    const stalled = before === progressOf(this.goal, content);
+    await closeTurn(store, id, refusals, stalled ? stalls + 1 : before ? 0 : stalls);
+    onEvent?.({ type: "turn_settled", turn: { ...turn, refusals }, goal: this.goal, items: await this.verdicts() });
+    return { proof, blocked, stalled };
   }
 
   async #interrupt(id: TurnId): Promise<void> {
@@ -201,15 +192,15 @@ export class Driver {
   /** Undoes whatever was done to the file other than through the store. Says whether there was anything. */
   async #restore(): Promise<boolean> {
     const { rewritten } = await restoreGoal(this.location, this.key);
-    this.head = await headOf(this.location);
+    this.head = await currentHead(this.location);
     return rewritten;
   }
 
-  #fingerprint(): Promise<string> {
-    return fingerprint(this.location, resolveWorkspace(workspaceOf(this.location.path, this.head)), this.#digests);
+  #workspace(): string {
+    return resolveWorkspace(workspaceOf(this.location.path, this.head));
   }
 
-  #verdicts(): Promise<Verdict[]> {
-    return currentVerdicts(this.location.store, this.key, this.goal);
+  #fingerprint(): Promise<string> {
+    return fingerprint(this.location, this.#workspace(), this.#digests);
   }
 }

@@ -1,12 +1,12 @@
 // Turns what an agent said into what the journal records. The agent's word moves phases; only checks prove items.
 import { RuntimeError } from "../../support/errors.ts";
-import { clip } from "../../support/text.ts";
+import { clip, some } from "../../support/text.ts";
 import type { EvidenceInput } from "../journal/evidence.ts";
 import type { Goal } from "../journal/schema.ts";
 import type { AdvanceInput } from "../journal/transitions.ts";
 import { isBlank, isOneOf, PHASES } from "../journal/vocabulary.ts";
 import type { Mutated } from "../mutate.ts";
-import { advancePhase, checkItem } from "../operations.ts";
+import { advancePhase, checkItem, proveItems } from "../operations.ts";
 import type { Proof } from "../proof/checks.ts";
 import type { GoalLocation } from "../standing.ts";
 import { parseReport } from "./reports.ts";
@@ -15,56 +15,84 @@ import type { Turn } from "./turns.ts";
 
 /** Failures of the machine, which are not the agent's to put right. */
 const FATAL_CODES = ["store_io", "journal_io"];
+const MOST_REFUSALS = 50;
 
-export interface Settlement {
-  goal: Goal;
-  refusals: string[];
-  blocked?: string;
-}
+/** Applies one turn to its goal. Applying the same turn again, after a crash, changes nothing more. */
+export class Settlement {
+  readonly #refusals: string[] = [];
 
-/** Applying the same turn again, after a crash, changes nothing more. */
-export async function applyReports(
-  location: GoalLocation,
-  start: Goal,
-  turn: Omit<Turn, "output">,
-  proof: Proof,
-): Promise<Settlement> {
-  let goal = start;
-  const refusals: string[] = [];
-  const refuse = (subject: string, error: unknown): undefined => {
+  constructor(
+    private readonly location: GoalLocation,
+    private goal: Goal,
+    private readonly turn: Omit<Turn, "output">,
+    private readonly proof: Proof,
+  ) {}
+
+  async apply(): Promise<{ refusals: string[]; blocked?: string }> {
+    const reports: Report[] = [];
+    for (const text of this.turn.reports) {
+      await parseReport(text).then(
+        (report) => reports.push(report),
+        (error) => this.#refuse(text, error),
+      );
+    }
+    await this.#prove();
+    await this.#claim(reports);
+    await this.#advance(reports);
+    const more = this.#refusals.length - MOST_REFUSALS;
+    return {
+      // The latest are kept, since those are about the phases.
+      refusals: more > 0 ? [...this.#refusals.slice(more), `${more} more reports`] : this.#refusals,
+      blocked: reports.findLast(({ blocked = "" }) => !isBlank(blocked))?.blocked,
+    };
+  }
+
+  async #prove(): Promise<void> {
+    const passed = new Set(this.proof.outcomes.filter(({ failure }) => !failure).map(({ item }) => item));
+    const items = this.goal.acceptance
+      .filter(({ id, status }) => status === "pending" && passed.has(id))
+      .map(({ id }) => id);
+    if (items.length > 0)
+      await this.#attempt(`item ${some(items)}`, () => proveItems(this.location, items, this.proof));
+  }
+
+  async #claim(reports: Report[]): Promise<void> {
+    const { location, proof } = this;
+    for (const { item, evidence = [] } of reports) {
+      if (item === undefined || this.goal.acceptance.find(({ id }) => id === item)?.status === "complete") continue;
+      await this.#attempt(`item ${item}`, () => checkItem(location, "latest", { item, evidence }, { proof }));
+    }
+  }
+
+  async #advance(reports: Report[]): Promise<void> {
+    const { location, turn, proof } = this;
+    let heldUp = false;
+    for (const report of reports) {
+      const { phase } = report;
+      if (phase === undefined || (isOneOf(PHASES, phase) && this.goal.receipts[phase])) continue;
+      // Once one phase is refused, refusing each of those behind it would only bury the reason.
+      if (heldUp && phase !== this.goal.current_phase) continue;
+      const advance = (): Promise<Mutated> => advancePhase(location, "latest", receiptOf(report, turn), { proof });
+      heldUp = !(await this.#attempt(`phase ${phase}`, advance));
+    }
+  }
+
+  async #attempt(subject: string, change: () => Promise<Mutated>): Promise<boolean> {
+    if (this.goal.state !== "active") return false;
+    try {
+      this.goal = (await change()).journal.goal;
+      return true;
+    } catch (error) {
+      this.#refuse(subject, error);
+      return false;
+    }
+  }
+
+  #refuse(subject: string, error: unknown): void {
     if (!(error instanceof RuntimeError) || error.resumable || FATAL_CODES.includes(error.code)) throw error;
     // A failing check's output has its own place in the brief.
-    refusals.push(`${clip(subject, 120)}: ${clip(error.message.replace(/:\n.*/s, ""), 2000)}`);
-  };
-  const attempt = async (subject: string, change: () => Promise<Mutated>): Promise<boolean> => {
-    const changed = goal.state === "active" && (await change().catch((error) => refuse(subject, error)));
-    if (changed) goal = changed.journal.goal;
-    return Boolean(changed);
-  };
-
-  const reports: Report[] = [];
-  for (const text of turn.reports) reports.push((await parseReport(text).catch((error) => refuse(text, error))) ?? {});
-
-  const passed = new Set(proof.outcomes.filter(({ failure }) => !failure).map(({ item }) => item));
-  for (const { id, status } of start.acceptance) {
-    if (status === "pending" && passed.has(id))
-      await attempt(`item ${id}`, () => checkItem(location, "latest", { item: id }, { proof }));
+    this.#refusals.push(`${clip(subject, 120)}: ${clip(error.message.replace(/:\n.*/s, ""), 2000)}`);
   }
-  for (const { item, evidence = [] } of reports) {
-    if (item === undefined || goal.acceptance.some(({ id, status }) => id === item && status === "complete")) continue;
-    await attempt(`item ${item}`, () => checkItem(location, "latest", { item, evidence }, { proof }));
-  }
-  let heldUp = false;
-  for (const report of reports) {
-    const { phase } = report;
-    if (phase === undefined || (isOneOf(PHASES, phase) && goal.receipts[phase])) continue;
-    // Once one phase is refused, refusing each of those behind it would only bury the reason.
-    if (heldUp && phase !== goal.current_phase) continue;
-    heldUp = !(await attempt(`phase ${phase}`, () =>
-      advancePhase(location, "latest", receiptOf(report, turn), { proof }),
-    ));
-  }
-  return { goal, refusals, blocked: reports.findLast(({ blocked }) => blocked && !isBlank(blocked))?.blocked };
 }
 
 function receiptOf(report: Report, turn: Omit<Turn, "output">): AdvanceInput {

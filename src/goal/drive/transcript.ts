@@ -1,22 +1,22 @@
 import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import { clipStart } from "../../support/text.ts";
-import { reportIn } from "./reports.ts";
+import { reportsIn } from "./reports.ts";
 import { type TurnEnding, type TurnId, updateTurn } from "./turns.ts";
 
-const HEAD_BYTES = 2 ** 20;
+const HEAD_LENGTH = 2 ** 20;
 const TAIL_BYTES = 64 * 1024;
-const MAX_REPORTS = 1000;
-const MAX_REPORT_BYTES = 4 * 2 ** 20;
+const MAX_REPORTS = 10_000;
+const MAX_REPORTS_LENGTH = 4 * 2 ** 20;
 const SAVE_DELAY_MS = 250;
 
-/** What an agent prints in one turn, saved as it comes, so that a driver that is killed loses none of its reports. */
+/** What an agent prints in one turn, saved as it comes, so that a driver that is killed keeps its reports. */
 export class Transcript {
   readonly #reports = new Set<string>();
   readonly #hasher = new Bun.CryptoHasher("sha256");
-  #reportBytes = 0;
+  #reportsLength = 0;
   #reportsSaved = 0;
-  #bytes = 0;
+  #headRoom = HEAD_LENGTH;
   #unsaved = "";
   #tail = "";
   #pieces = 0;
@@ -26,58 +26,57 @@ export class Transcript {
   constructor(
     private readonly store: Store,
     private readonly id: TurnId,
-    private readonly onLine: (line: string) => void,
+    private readonly onLines: (lines: string) => void,
   ) {}
 
-  /** A line of the agent's own words, which may be a report. */
-  say(line: string): void {
-    const report = reportIn(line);
-    if (
-      report &&
-      !this.#reports.has(report) &&
-      this.#reports.size < MAX_REPORTS &&
-      this.#reportBytes < MAX_REPORT_BYTES
-    ) {
-      this.#reports.add(report);
-      this.#reportBytes += report.length;
+  /** Lines of the agent's own words, among which may be reports. */
+  say(lines: string): void {
+    const isFull = this.#reports.size >= MAX_REPORTS || this.#reportsLength >= MAX_REPORTS_LENGTH;
+    for (const report of isFull ? [] : reportsIn(lines)) {
+      if (!this.#reports.has(report)) this.#reportsLength += report.length;
+      if (this.#reports.size < MAX_REPORTS) this.#reports.add(report);
     }
-    this.note(line);
+    this.note(lines);
   }
 
-  /** A line to keep and show, but not to act on. */
-  note(line: string): void {
-    const text = `${line}\n`;
+  /** Lines to keep and show, but not to act on. */
+  note(lines: string): void {
+    const text = `${lines}\n`;
     this.#hasher.update(text);
-    if (this.#bytes < HEAD_BYTES) this.#unsaved += text;
-    else this.#tail += text;
+    // The head ends with a whole line.
+    const cut = this.#headRoom > 0 ? text.indexOf("\n", Math.min(this.#headRoom, lines.length)) + 1 : 0;
+    this.#headRoom -= cut;
+    this.#unsaved += text.slice(0, cut);
+    this.#tail += text.slice(cut);
     if (this.#tail.length > 4 * TAIL_BYTES) this.#tail = this.#tail.slice(-2 * TAIL_BYTES);
-    this.#bytes += text.length;
-    // A failure surfaces when the turn ends, which waits for every save.
-    this.#timer ??= setTimeout(() => this.#save([]).catch(() => {}), SAVE_DELAY_MS);
-    this.onLine(line);
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      // What the store could not take is offered again with the next save.
+      this.#saving = this.#saving.then(() => this.#save([])).catch(() => {});
+    }, SAVE_DELAY_MS);
+    this.onLines(lines);
   }
 
   async end(ending: Omit<TurnEnding, "output_digest">): Promise<void> {
+    clearTimeout(this.#timer);
+    await this.#saving;
     const kept = clipStart(this.#tail, TAIL_BYTES);
     this.#unsaved += kept === this.#tail ? kept : `[output left out]\n${kept}`;
     const whole: TurnEnding = { ...ending, output_digest: `sha256:${this.#hasher.digest("hex")}` };
     await this.#save([updateTurn(this.id, sql`ending = ${JSON.stringify(whole)}`)]);
   }
 
-  #save(statements: Statement[]): Promise<unknown> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+  async #save(statements: Statement[]): Promise<void> {
     const { goal, turn } = this.id;
-    if (this.#unsaved) {
+    const [output, reports] = [this.#unsaved, [...this.#reports]];
+    if (output) {
       statements.push(sql`INSERT INTO goal_turn_output (goal, turn, piece, content)
-        VALUES (${goal}, ${turn}, ${this.#pieces++}, ${Buffer.from(this.#unsaved)})`);
+        VALUES (${goal}, ${turn}, ${this.#pieces++}, ${Buffer.from(output)})`);
     }
-    if (this.#reports.size > this.#reportsSaved) {
-      statements.push(updateTurn(this.id, sql`reports = ${JSON.stringify([...this.#reports])}`));
-    }
-    this.#unsaved = "";
-    this.#reportsSaved = this.#reports.size;
-    if (statements.length > 0) this.#saving = this.#saving.then(() => this.store.batch(statements));
-    return this.#saving;
+    if (reports.length > this.#reportsSaved)
+      statements.push(updateTurn(this.id, sql`reports = ${JSON.stringify(reports)}`));
+    if (statements.length > 0) await this.store.batch(statements);
+    this.#unsaved = this.#unsaved.slice(output.length);
+    this.#reportsSaved = reports.length;
   }
 }

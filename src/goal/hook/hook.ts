@@ -5,7 +5,7 @@ import { briefOf } from "../brief.ts";
 import { DEFAULT_MAX_STALLS, DEFAULT_MAX_TURNS } from "../drive/limits.ts";
 import { fingerprint } from "../proof/fingerprint.ts";
 import { failureOf, proveAndRecord } from "../proof/outcomes.ts";
-import { type Head, lockGoal, readGoal, readHead, workspaceOf } from "../read.ts";
+import { currentHead, type Head, readGoal, workspaceOf } from "../read.ts";
 import type { GoalLocation } from "../standing.ts";
 import { recordReturns, returnsOf } from "./returns.ts";
 import type { HookEvent } from "./schema.ts";
@@ -35,8 +35,7 @@ async function brief(location: GoalLocation): Promise<HookReply | undefined> {
 async function findShortfall(location: GoalLocation, signal?: AbortSignal): Promise<Shortfall | undefined> {
   let head: Head;
   try {
-    using _lock = await lockGoal(location);
-    head = await readHead(location);
+    head = await currentHead(location);
   } catch (error) {
     // Spoiling the journal must not be a way to be let go.
     if (!(error instanceof RuntimeError)) throw error;
