@@ -8,6 +8,7 @@ export const root: Group = {
     goal: () => import("./goal/index.ts"),
     governance: () => import("./governance/index.ts"),
     run: () => import("./run/index.ts"),
+    serve: () => import("./serve.ts"),
     store: () => import("./store/index.ts"),
     version: () => import("./version.ts"),
     completion: async () => ({ default: (await import("./completion/index.ts")).completionOf(root) }),

@@ -1,3 +1,5 @@
+import { usageError } from "../support/errors.ts";
+
 export type EventType =
   | `run.${"queued" | "started" | "resumed" | "completed" | "failed" | "cancelled" | "suspended" | "interrupted"}`
   | `step.${"started" | "completed" | "skipped" | "failed"}`
@@ -18,6 +20,13 @@ export type EventData = Record<string, unknown>;
 export interface Cursor {
   attempt: number;
   sequence: number;
+}
+
+/** `name` is where the text came from. */
+export function parseCursor(text: string, name: string): Cursor {
+  const [, attempt, sequence] = /^(\d{1,15}):(\d{1,15})$/.exec(text) ?? [];
+  if (!attempt) throw usageError(`${name} must look like ATTEMPT:SEQUENCE, such as 1:40, not "${text}"`);
+  return { attempt: Number(attempt), sequence: Number(sequence) };
 }
 
 export interface RunEvent extends Cursor {

@@ -1,16 +1,9 @@
-import type { Cursor } from "../../run/events.ts";
+import { parseCursor } from "../../run/events.ts";
 import { runEvents } from "../../run/runs.ts";
-import { usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
 import { runFlags } from "./flags.ts";
 import { LineWriter } from "./lines.ts";
 import { withRuns } from "./store.ts";
-
-function cursorOf(text: string): Cursor {
-  const [, attempt, sequence] = /^(\d{1,15}):(\d{1,15})$/.exec(text) ?? [];
-  if (!attempt) throw usageError(`--after must look like ATTEMPT:SEQUENCE, such as 1:40, not "${text}"`);
-  return { attempt: Number(attempt), sequence: Number(sequence) };
-}
 
 export default defineCommand({
   description: "Print a run's events, one line of JSON each",
@@ -21,7 +14,7 @@ export default defineCommand({
     after: { type: "string", default: "0:0", valueHint: "attempt:sequence", description: "Start after this event" },
   },
   run(args) {
-    const after = cursorOf(args.after);
+    const after = parseCursor(args.after, "--after");
     return withRuns(args, async (runs) => {
       const lines = new LineWriter();
       for await (const event of runEvents(runs, args.id, { after, follow: args.follow })) await lines.write(event);

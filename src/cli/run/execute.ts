@@ -2,6 +2,7 @@ import { isatty } from "node:tty";
 import type { EventSink, Host } from "../../run/adapters.ts";
 import { type ExecutionEngine, type ExecutionHandle, localEngine } from "../../run/engine.ts";
 import type { Cursor } from "../../run/events.ts";
+import type { RunResult } from "../../run/runs.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Source } from "../../support/document.ts";
@@ -10,11 +11,34 @@ import { interruption } from "../signals.ts";
 import type { ExecutionArgs } from "./flags.ts";
 import { governanceIn } from "./fleet.ts";
 import { LineWriter } from "./lines.ts";
-import { exitCodeOf, summaryOf } from "./summary.ts";
+import type { Progress } from "./progress.ts";
+import { exitCodeOf, summaryOf, type Whereabouts } from "./summary.ts";
 
 function lineSink(): EventSink {
   const lines = new LineWriter();
   return { emit: (event) => lines.write({ type: "event", event }), flush: () => lines.flush() };
+}
+
+interface Presenter {
+  progress?: Progress;
+  sink?: EventSink;
+  /** Shows the result, and resolves to the exit code. */
+  conclude(result: RunResult): Promise<number>;
+}
+
+/** Shows a run in the format wanted. */
+export async function presenter(args: ExecutionArgs, where: Whereabouts): Promise<Presenter> {
+  const format = args.format ?? (personReads() ? "pretty" : "json");
+  const progress =
+    format === "pretty" ? new (await import("./progress.ts")).Progress(args["show-reasoning"]) : undefined;
+  const sink = format === "ndjson" ? lineSink() : progress;
+  async function conclude(result: RunResult): Promise<number> {
+    const summary = summaryOf(result, where);
+    if (progress) await progress.conclude(summary);
+    else await print(`${JSON.stringify(format === "json" ? summary : { type: "result", result: summary })}\n`);
+    return exitCodeOf(result);
+  }
+  return { progress, sink, conclude };
 }
 
 interface Execution {
@@ -31,10 +55,7 @@ export async function execute(
   { store, adapters, source, queued }: Execution,
   begin: (engine: ExecutionEngine) => Promise<ExecutionHandle>,
 ): Promise<number> {
-  const format = args.format ?? (personReads() ? "pretty" : "json");
-  const progress =
-    format === "pretty" ? new (await import("./progress.ts")).Progress(args["show-reasoning"]) : undefined;
-  const sink = format === "ndjson" ? lineSink() : progress;
+  const { progress, sink, conclude } = await presenter(args, args.store);
   const host: Host = {
     ...adapters,
     runs: sqlRunStore(store),
@@ -51,9 +72,5 @@ export async function execute(
     for await (const event of engine.events(handle, { after: queued })) await sink.emit(event);
     await sink.flush?.();
   }
-  const result = await engine.result(handle);
-  const summary = summaryOf(result, args.store);
-  if (progress) await progress.conclude(summary);
-  else await print(`${JSON.stringify(format === "json" ? summary : { type: "result", result: summary })}\n`);
-  return exitCodeOf(result);
+  return conclude(await engine.result(handle));
 }

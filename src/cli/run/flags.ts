@@ -1,6 +1,7 @@
 import type { Settings } from "../../run/store/run-store.ts";
 import { usageError } from "../../support/errors.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
+import { eventsFlag } from "../events-flag.ts";
 import { positiveInteger } from "../values.ts";
 
 const MAX_PARALLEL = 64;
@@ -42,6 +43,7 @@ export const executionFlags = {
     description: "One result, live text, or a line for each event; by default pretty on a terminal and json otherwise",
   },
   "show-reasoning": { type: "boolean", description: "Include the model's reasoning in live text" },
+  ...eventsFlag,
   ...storeFlag,
 } as const satisfies Flags;
 

@@ -1,8 +1,8 @@
 import type { RunRecord } from "../../run/store/run-store.ts";
 import { show } from "../output.ts";
-import { statusOf } from "./summary.ts";
+import { statusOf, type Whereabouts } from "./summary.ts";
 
-export function showStatus(run: RunRecord, store: string | undefined): Promise<void> {
-  const status = statusOf(run, store);
+export function showStatus(run: RunRecord, where: Whereabouts): Promise<void> {
+  const status = statusOf(run, where);
   return show(status, async () => (await import("./view.ts")).statusView(status));
 }

@@ -1,4 +1,5 @@
 // A run as commands print it.
+
 import type { Usage } from "../../run/models/adapter.ts";
 import type { ArtifactReference } from "../../run/models/schema.ts";
 import { isUnderWay, type RunResult } from "../../run/runs.ts";
@@ -6,6 +7,7 @@ import type { RunRecord, RunStatus, Stop } from "../../run/store/run-store.ts";
 import { isUrl } from "../../store/open.ts";
 import { isoTime } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
+import { shellWord } from "../../support/text.ts";
 import { EXIT } from "../command.ts";
 
 interface Standing extends Pick<Stop, "error"> {
@@ -30,18 +32,21 @@ export interface Status extends Standing, Pick<RunRecord, "name" | "agent" | "at
   updatedAt: string;
 }
 
-function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+/** Where the command found the run: a server, the store that it named, or the default one. */
+export type Whereabouts = URL | string | undefined;
+
+function storeFlagFor(where: Whereabouts): string {
+  if (!where || where instanceof URL) return "";
+  // A URL may hold a password.
+  return ` --store ${isUrl(where) ? "URL" : shellWord(where)}`;
 }
 
-function nextCommand(
-  { runId, status, pause, usage, ticket }: RunRecord,
-  store: string | undefined,
-): string | undefined {
+function nextCommand({ runId, status, pause, usage, ticket }: RunRecord, where: Whereabouts): string | undefined {
   if (status !== "suspended" && status !== "interrupted" && status !== "failed") return undefined;
-  // A URL may hold a password.
-  const storeFlag = store ? ` --store ${isUrl(store) ? "URL" : shellWord(store)}` : "";
-  const command = (verb: string): string => `agent-runtime run ${verb} ${shellWord(runId)}${storeFlag}`;
+  const serverFlag = where instanceof URL ? ` --server ${shellWord(where.href.replace(/\/$/, ""))}` : "";
+  // No server takes anybody's word for the outcome of an effect.
+  const command = (verb: string): string =>
+    `agent-runtime run ${verb} ${shellWord(runId)}${storeFlagFor(where)}${verb === "resolve" ? "" : serverFlag}`;
   if (pause?.reason === "token-budget")
     return `${command("resume")} --max-total-tokens ${2 * (usage.totalTokens ?? 0)}`;
   if (!pause?.awaits) return command("resume");
@@ -51,21 +56,21 @@ function nextCommand(
   return `${command("approve")}${onwards}`;
 }
 
-function whyStopped(run: RunRecord, store: string | undefined): Omit<Standing, "runId" | "status" | "usage"> {
+function whyStopped(run: RunRecord, where: Whereabouts): Omit<Standing, "runId" | "status" | "usage"> {
   const { pause, error, status } = run;
   const reason = pause?.reason ?? (status === "interrupted" ? status : undefined);
-  return { reason, message: pause?.message, stepKey: pause?.stepKey, error, next: nextCommand(run, store) };
+  return { reason, message: pause?.message, stepKey: pause?.stepKey, error, next: nextCommand(run, where) };
 }
 
-export function summaryOf(result: RunResult, store: string | undefined): Summary {
+export function summaryOf(result: RunResult, where: Whereabouts): Summary {
   const { runId, status, output = null, usage, artifacts = [] } = result;
-  return { runId, status, output, usage, ...(artifacts.length > 0 && { artifacts }), ...whyStopped(result, store) };
+  return { runId, status, output, usage, ...(artifacts.length > 0 && { artifacts }), ...whyStopped(result, where) };
 }
 
-export function statusOf(run: RunRecord, store: string | undefined): Status {
+export function statusOf(run: RunRecord, where: Whereabouts): Status {
   const { runId, status, name, agent, attempt, usage } = run;
   const times = { createdAt: isoTime(run.createdAt), updatedAt: isoTime(run.updatedAt) };
-  return { runId, status, name, agent, attempt, usage, ...times, ...whyStopped(run, store) };
+  return { runId, status, name, agent, attempt, usage, ...times, ...whyStopped(run, where) };
 }
 
 /** Throws the error of a run that has none to give but 1. */

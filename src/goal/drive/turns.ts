@@ -139,13 +139,20 @@ export function goalLeftInTurn(store: Store, askedPath: string): Promise<{ path:
     WHERE goal_turns.state = 'running' AND asked_path = ${askedPath} AND is_current = 1`);
 }
 
-export async function turnsOf(store: Store, goal: string): Promise<Turn[]> {
-  const rows = await store.all<TurnRow>(sql`SELECT * FROM goal_turns WHERE goal = ${goal} ORDER BY turn`);
-  const pieces = await store.all<{ turn: number; content: Uint8Array }>(
-    sql`SELECT turn, content FROM goal_turn_output WHERE goal = ${goal} ORDER BY turn, piece`,
+export async function turnRecordsOf(store: Store, goal: string): Promise<Omit<Turn, "output">[]> {
+  return (await store.all<TurnRow>(sql`SELECT * FROM goal_turns WHERE goal = ${goal} ORDER BY turn`)).map(turnOf);
+}
+
+export async function outputOfTurn(store: Store, { goal, turn }: TurnId): Promise<string> {
+  const pieces = await store.all<{ content: Uint8Array }>(
+    sql`SELECT content FROM goal_turn_output WHERE goal = ${goal} AND turn = ${turn} ORDER BY piece`,
   );
-  const byTurn = Map.groupBy(pieces, ({ turn }) => turn);
-  const outputOf = (turn: number): string =>
-    Buffer.concat(byTurn.get(turn)?.map(({ content }) => content) ?? []).toString();
-  return rows.map((row) => ({ ...turnOf(row), output: outputOf(row.turn) }));
+  return Buffer.concat(pieces.map(({ content }) => content)).toString();
+}
+
+export async function turnsOf(store: Store, goal: string): Promise<Turn[]> {
+  const turns = await turnRecordsOf(store, goal);
+  return Promise.all(
+    turns.map(async (turn) => ({ ...turn, output: await outputOfTurn(store, { goal, turn: turn.turn }) })),
+  );
 }

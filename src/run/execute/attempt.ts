@@ -1,4 +1,5 @@
 // One attempt at a run: from claiming it to recording how it ended.
+import { currentScope } from "../../events/scope.ts";
 import { now } from "../../support/clock.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import { didYouMean } from "../../support/suggest.ts";
@@ -132,11 +133,13 @@ async function execute(
 
 /** Resolves once the run is claimed, or found to be final. `ended` rejects only if its ending could not be recorded. */
 export async function startAttempt(
-  host: Host,
+  given: Host,
   runId: string,
   { plan, variables }: { plan: Plan; variables: Override[] },
   { signal, settings, takeover }: AttemptOptions = {},
 ): Promise<{ ended: Promise<void> }> {
+  const scope = currentScope();
+  const host = scope ? await (await import("../observed.ts")).observedHost(scope, given, runId) : given;
   using held = new DisposableStack();
   const ownership = held.use(takeover ? undefined : await host.runs.own(runId));
   if (!ownership && !takeover) {

@@ -1,6 +1,59 @@
-// Numbers and times as the page shows them.
+// Numbers, times and names as the page shows them.
+import type { Usage } from "../../run/models/adapter.ts";
+import { now } from "../../support/clock.ts";
+import { formatDuration } from "../../support/duration.ts";
+
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+const SPANS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["m", 60_000],
+] as const;
+
 export function dollars(amount: number): string {
-  const digits = amount === 0 || amount >= 0.1 ? 2 : 4;
   if (amount > 0 && amount < 0.0001) return "<$0.0001";
-  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: digits })}`;
+  const maximumFractionDigits = amount >= 0.1 ? 2 : 4;
+  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+}
+
+export function quantity(amount: number): string {
+  return amount < 10_000 ? amount.toLocaleString("en-US") : COMPACT.format(amount);
+}
+
+export function duration(ms: number): string {
+  // Seconds are noise beside hours.
+  return formatDuration(ms < 3_600_000 ? ms : ms - (ms % 60_000)).replace(/([hm])(?=\d)/g, "$1 ");
+}
+
+/** An amount of a budget, in the ledger's units. */
+export function amount(budgetId: string, units: number): string {
+  if (budgetId === "usd") return dollars(units / 1e6);
+  if (budgetId === "seconds") return units === 0 ? "0s" : duration(units * 1000);
+  return quantity(units);
+}
+
+export function tokensOf({ totalTokens, inputTokens = 0, outputTokens = 0 }: Usage = {}): string | undefined {
+  const total = totalTokens ?? inputTokens + outputTokens;
+  return total > 0 ? `${quantity(total)} tokens` : undefined;
+}
+
+export function costOf({ estimatedCost }: Usage = {}): string | undefined {
+  return estimatedCost === undefined ? undefined : dollars(estimatedCost);
+}
+
+export function ago(at: number): string {
+  const elapsed = now() - at;
+  const [unit, length] = SPANS.find(([, span]) => elapsed >= span) ?? [];
+  return length ? `${Math.floor(elapsed / length)}${unit} ago` : "just now";
+}
+
+/** `self_review` as "Self review". */
+export function words(name: string): string {
+  return name.replace(/[_-]/g, " ").replace(/^./, (initial) => initial.toUpperCase());
+}
+
+/** A program's output without the codes meant for a terminal. */
+export function withoutEscapes(output: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is being removed.
+  return output.replace(/\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]/g, "");
 }

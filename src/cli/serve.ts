@@ -1,0 +1,93 @@
+import { refuseInsideTask } from "../process/inside-task.ts";
+import { pickEnv } from "../process/lookup.ts";
+import type { Host } from "../run/adapters.ts";
+import { findConfiguration } from "../run/config/load.ts";
+import { fileManifests } from "../run/manifest/load.ts";
+import { enginesOn } from "../server/engines.ts";
+import { serve } from "../server/serve.ts";
+import { usageError } from "../support/errors.ts";
+import { resolveWorkspace } from "../task/workspace.ts";
+import { defineCommand } from "./command.ts";
+import { eventsFlag } from "./events-flag.ts";
+import { placeFlags } from "./governance/flags.ts";
+import { openHost } from "./governance/host.ts";
+import { show } from "./output.ts";
+import { moduleFlag } from "./run/flags.ts";
+import { configuredHost, hostFiles } from "./run/host.ts";
+import { interruption } from "./signals.ts";
+
+const MAX_PORT = 65_535;
+
+function portOf(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
+  throw usageError(`--port must be a number from 0 to ${MAX_PORT}, not "${text}"`);
+}
+
+function webhookRule(allowed: string[]): Host["refuseDestination"] {
+  const origins = allowed.map((text) => {
+    const url = URL.parse(text);
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+    throw usageError(`--allow-webhook must be an origin such as https://hooks.example.com, not "${text}"`);
+  });
+  return (origin) =>
+    origins.includes(origin) ? undefined : `this server sends no webhooks to ${origin}; see serve --allow-webhook`;
+}
+
+export default defineCommand({
+  description: "Serve a live page and an HTTP API for the store's goals, runs and agents",
+  example: "serve --port 7400",
+  args: {
+    host: { type: "string", default: "127.0.0.1", valueHint: "address", description: "The address to listen on" },
+    port: { type: "string", default: "0", valueHint: "n", description: "The port; 0 takes a free one" },
+    config: {
+      type: "string",
+      valueHint: "file",
+      description: "Providers and models for submitted runs, if not agent-runtime.config.yaml in this folder",
+    },
+    ...moduleFlag,
+    manifests: {
+      type: "string",
+      valueHint: "dir",
+      description: "The folder that a submitted manifestRef may name files in",
+    },
+    "allow-webhook": {
+      type: "string",
+      multiple: true,
+      valueHint: "origin",
+      description: "Where submitted runs may send webhooks",
+    },
+    env: { type: "string", multiple: true, valueHint: "name", description: "A variable that their headers may read" },
+    "allow-host": {
+      type: "string",
+      multiple: true,
+      valueHint: "name",
+      description: "A further name for this server, such as a proxy's",
+    },
+    ...eventsFlag,
+    ...placeFlags,
+  },
+  async run(args) {
+    // Its token can do all that the owner can.
+    refuseInsideTask("serve");
+    if (args.host === "") throw usageError("--host needs an address");
+    const [port, refuseDestination] = [portOf(args.port), webhookRule(args["allow-webhook"])];
+    const manifests = args.manifests === undefined ? undefined : fileManifests(resolveWorkspace(args.manifests));
+    const files = hostFiles(args, { configuration: findConfiguration(".") });
+    await using operator = await openHost(args);
+    const adapters = { ...(await configuredHost(files)), env: pickEnv(args.env), refuseDestination };
+    const { engineFor, stop } = enginesOn(operator.store, adapters);
+
+    const stopped = new Promise((done) => interruption().addEventListener("abort", done));
+    const listening = { address: args.host, port, allowedHosts: args["allow-host"] };
+    const server = serve(operator, { ...listening, engineFor, manifests, files });
+    const { url, token } = server;
+    await show({ url, token }, async () => {
+      const { bold, cyan, dim } = await import("./style.ts");
+      const notes = dim("The link acts as you, until Ctrl-C stops the server.");
+      return `${bold("Open")} ${cyan(`${url}/#token=${token}`)}\n${notes}`;
+    });
+    await stopped;
+    await server.stop();
+    await stop();
+  },
+});

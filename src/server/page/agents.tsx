@@ -1,0 +1,212 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Receipt } from "../../governance/ledger/effect.ts";
+import type { BudgetStatus, Status } from "../../governance/status.ts";
+import { path } from "../connection.ts";
+import type { SpendPoint } from "../spend.ts";
+import { amount, words } from "./format.ts";
+import { useLive } from "./live.ts";
+import { StuckEffects } from "./needs.tsx";
+import { Action, Ago, Badge, Empty, Loaded, Section, Title } from "./parts.tsx";
+import { SpendPlot } from "./plot.tsx";
+import { api, linkTo } from "./session.ts";
+
+const NEARLY_SPENT = 0.9;
+const BUDGET_NAMES = new Map([
+  ["usd", "Spend"],
+  ["seconds", "Time"],
+]);
+const EFFECT_BADGES = {
+  admitted: <Badge tone="busy">In flight</Badge>,
+  indeterminate: <Badge tone="waiting">Unknown</Badge>,
+  succeeded: <Badge tone="good">Settled</Badge>,
+  not_applied: <Badge tone="quiet">Not applied</Badge>,
+};
+
+function budgetName(id: string): string {
+  return BUDGET_NAMES.get(id) ?? words(id);
+}
+
+/** Money first. */
+function budgetsOf({ budgets }: Status): [string, BudgetStatus][] {
+  return Object.entries(budgets).sort(([a], [b]) => Number(b === "usd") - Number(a === "usd"));
+}
+
+function Budget({ id, budget }: { id: string; budget: BudgetStatus }): VNode {
+  const { limit, spent, held, remaining, period } = budget;
+  const share = (units: number): string => `${(100 * units) / Math.max(1, limit, spent + held)}%`;
+  return (
+    <div class={spent + held >= limit * NEARLY_SPENT ? "budget low" : "budget"}>
+      <div class="budget-line">
+        <span>{budgetName(id)}</span>
+        <span>
+          <strong>{amount(id, spent)}</strong>{" "}
+          <span class="muted">
+            of {amount(id, limit)}
+            {period && ` per ${period}`}
+          </span>
+        </span>
+      </div>
+      <div class="meter" aria-hidden="true">
+        <span class="spent" style={{ width: share(spent) }} />
+        <span class="held" style={{ width: share(held) }} />
+      </div>
+      <div class="budget-line muted">
+        <span>{amount(id, held)} held</span>
+        <span>{amount(id, remaining)} remaining</span>
+      </div>
+    </div>
+  );
+}
+
+function Spend({ agent }: { agent: Status }): VNode | null {
+  const budgets = budgetsOf(agent);
+  const [chosen, choose] = useState<string>();
+  const version = budgets.map(([id, { spent }]) => `${id} ${spent}`).join();
+  const { data } = useLive<Record<string, SpendPoint[]>>(path`/agents/${agent.agent}/spend`, {}, version);
+  const [id, budget] = budgets.find(([id]) => id === chosen) ?? budgets[0] ?? [];
+  if (!id || !budget) return null;
+  return (
+    <div>
+      {budgets.length > 1 && (
+        <div class="choices small">
+          {budgets.map(([other]) => (
+            <button type="button" aria-pressed={other === id} onClick={() => choose(other)}>
+              {budgetName(other)}
+            </button>
+          ))}
+        </div>
+      )}
+      {data ? <SpendPlot id={id} budget={budget} points={data[id] ?? []} /> : <div class="plot" />}
+    </div>
+  );
+}
+
+function AgentBadge({ agent }: { agent: Status }): VNode {
+  return <Badge tone={agent.status === "active" ? "good" : "waiting"}>{words(agent.status)}</Badge>;
+}
+
+function Suspend({ agent }: { agent: Status }): VNode | null {
+  if (agent.status === "suspended") return null;
+  const body = { reason: "Suspended from the page" };
+  return (
+    <Action kind="danger" run={() => api().data(path`/agents/${agent.agent}/suspend`, { body })}>
+      Suspend
+    </Action>
+  );
+}
+
+function Budgets({ agent }: { agent: Status }): VNode {
+  const budgets = budgetsOf(agent);
+  return (
+    <div class="budgets">
+      {agent.status !== "active" && (
+        <div>
+          {agent.reason && <p class="prose muted">{agent.reason}</p>}
+          <code class="command">agent-runtime governance activate {agent.agent}</code>
+        </div>
+      )}
+      {budgets.map(([id, budget]) => (
+        <Budget key={id} id={id} budget={budget} />
+      ))}
+      {budgets.length === 0 && <p class="muted">It has no budget, so nothing caps its spending.</p>}
+    </div>
+  );
+}
+
+export function AgentCards({ agents }: { agents: Status[] }): VNode {
+  if (agents.length === 0) {
+    return <Empty command="agent-runtime governance init coder --budget usd=5/day">No agent has a cap yet.</Empty>;
+  }
+  return (
+    <div class="stack">
+      {agents.map((agent) => (
+        <article key={agent.agent} class="card agent">
+          <header>
+            <h3>
+              <a href={linkTo("agents", agent.agent)}>{agent.agent}</a>
+            </h3>
+            <AgentBadge agent={agent} />
+            <Suspend agent={agent} />
+          </header>
+          <Budgets agent={agent} />
+          <Spend agent={agent} />
+        </article>
+      ))}
+    </div>
+  );
+}
+
+export function AgentsPage(): VNode {
+  return (
+    <>
+      <Title name="Agents" />
+      <div class="spread narrow">
+        <Loaded live={useLive<Status[]>("/agents")}>{(agents) => <AgentCards agents={agents} />}</Loaded>
+      </div>
+    </>
+  );
+}
+
+function Effects({ agent }: { agent: Status }): VNode {
+  const live = useLive<Receipt[]>(path`/agents/${agent.agent}/effects`, { latest: true, limit: 30 });
+  const ids = budgetsOf(agent).map(([id]) => id);
+  const figure = (index: number): string => (index === 0 ? "figure" : "figure optional");
+  if (live.data?.length === 0) return <Empty>It has done nothing yet.</Empty>;
+  return (
+    <div class="card">
+      <table>
+        <thead>
+          <tr>
+            <th>Effect</th>
+            <th class="status">State</th>
+            {ids.slice(0, 4).map((id, index) => (
+              <th class={figure(index)}>{budgetName(id)}</th>
+            ))}
+            <th class="figure optional">Admitted</th>
+          </tr>
+        </thead>
+        <tbody>
+          {live.data?.toReversed().map(({ effectId, tool, state, charges, admittedAt }) => (
+            <tr key={effectId}>
+              <td title={effectId}>
+                {tool} <span class="muted">{effectId}</span>
+              </td>
+              <td>{EFFECT_BADGES[state]}</td>
+              {ids.slice(0, 4).map((id, index) => (
+                <td class={figure(index)}>{amount(id, charges[id] ?? 0)}</td>
+              ))}
+              <td class="figure optional muted">
+                <Ago at={admittedAt} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function AgentPage({ agentId }: { agentId: string }): VNode {
+  return (
+    <Loaded live={useLive<Status>(path`/agents/${agentId}`)}>
+      {(agent) => (
+        <>
+          <Title name={agentId} badge={<AgentBadge agent={agent} />} actions={<Suspend agent={agent} />} />
+          {agent.stuck && (
+            <div class="needs">
+              <StuckEffects agent={agent} />
+            </div>
+          )}
+          <div class="card padded columns reversed tall">
+            <Budgets agent={agent} />
+            <Spend agent={agent} />
+          </div>
+          <Section title="Latest effects">
+            <Effects agent={agent} />
+          </Section>
+        </>
+      )}
+    </Loaded>
+  );
+}

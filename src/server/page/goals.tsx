@@ -1,0 +1,114 @@
+import type { VNode } from "preact";
+import { PHASES, type Phase } from "../../goal/journal/vocabulary.ts";
+import type { Verdict } from "../../goal/proof/verdicts.ts";
+import { count } from "../../support/text.ts";
+import type { GoalOverview } from "../routes/goals.ts";
+import { costOf, tokensOf, words } from "./format.ts";
+import { isBlocked } from "./needs.tsx";
+import { Pages } from "./pages.tsx";
+import { Ago, Badge, Empty, Facts, Icon, Title } from "./parts.tsx";
+import { linkTo } from "./session.ts";
+
+const ITEMS_ON_CARD = 5;
+
+export const VERDICTS = {
+  proven: { label: "Proven", tone: "good", icon: "check" },
+  claimed: { label: "Claimed", tone: "waiting", icon: "quote" },
+  failed: { label: "Failing", tone: "bad", icon: "cross" },
+  pending: { label: "Pending", tone: "quiet", icon: "none" },
+} as const;
+
+export function phaseName(phase: Phase): string {
+  return phase === "completeness_omission_audit" ? "Audit" : words(phase);
+}
+
+export function GoalBadge({ goal }: { goal: GoalOverview }): VNode {
+  if (goal.driving) return <Badge tone="busy">Working</Badge>;
+  if (isBlocked(goal)) return <Badge tone="waiting">Paused</Badge>;
+  if (goal.state === "active") return <Badge tone="quiet">{goal.current ? "Idle" : "Replaced"}</Badge>;
+  if (goal.items.some(({ status }) => status === "failed")) return <Badge tone="bad">Closed, now failing</Badge>;
+  const proven = goal.items.every(({ status }) => status === "proven");
+  return proven ? <Badge tone="good">Proven</Badge> : <Badge tone="waiting">Closed on claims</Badge>;
+}
+
+export function GoalFacts({ goal }: { goal: GoalOverview }): VNode {
+  const { turns, usage, updated_at } = goal;
+  return <Facts of={[turns > 0 && count(turns, "turn"), tokensOf(usage), costOf(usage), <Ago at={updated_at} />]} />;
+}
+
+export function Phases({ goal }: { goal: GoalOverview }): VNode {
+  const reached = goal.state === "completed" ? PHASES.length : PHASES.indexOf(goal.phase);
+  return (
+    <ol class={`phases ${goal.state}`} aria-label={`${reached} of ${PHASES.length} phases done`}>
+      {PHASES.map((phase, index) => (
+        <li class={index < reached ? "done" : undefined} aria-current={index === reached ? "step" : undefined}>
+          <span>{phaseName(phase)}</span>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function ItemLine({ item }: { item: Verdict }): VNode {
+  const { label, tone, icon } = VERDICTS[item.status];
+  return (
+    <div class={`item ${item.status}`}>
+      <span class={`mark ${tone}`}>
+        <Icon name={icon} />
+      </span>
+      <span class="item-text">{item.acceptance}</span>
+      <span class={`verdict ${tone}`}>{label}</span>
+    </div>
+  );
+}
+
+function GoalCard({ goal }: { goal: GoalOverview }): VNode {
+  const unshown = goal.items.length - ITEMS_ON_CARD;
+  return (
+    <article class="card goal">
+      <header>
+        <h3>
+          <a class="covering" href={linkTo("goals", goal.key)}>
+            {goal.id}
+          </a>
+        </h3>
+        <GoalBadge goal={goal} />
+        <GoalFacts goal={goal} />
+      </header>
+      <p class="intent">{goal.intent}</p>
+      <Phases goal={goal} />
+      <div class="items">
+        {goal.items.slice(0, ITEMS_ON_CARD).map((item) => (
+          <ItemLine item={item} />
+        ))}
+        {unshown > 0 && <p class="muted">and {count(unshown, "more item")}</p>}
+      </div>
+    </article>
+  );
+}
+
+export function GoalCards({ goals }: { goals: GoalOverview[] }): VNode {
+  if (goals.length === 0) return <Empty command="agent-runtime goal init --help">No goals yet.</Empty>;
+  return (
+    <div class="stack">
+      {goals.map((goal) => (
+        <GoalCard key={goal.key} goal={goal} />
+      ))}
+    </div>
+  );
+}
+
+export function GoalsPage(): VNode {
+  return (
+    <>
+      <Title name="Goals" />
+      <Pages<GoalOverview> path="/goals" size={20} cursorOf={({ key }) => key}>
+        {(goals) => (
+          <div class="spread">
+            <GoalCards goals={goals} />
+          </div>
+        )}
+      </Pages>
+    </>
+  );
+}

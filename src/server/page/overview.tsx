@@ -1,0 +1,103 @@
+import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
+import type { Status } from "../../governance/status.ts";
+import type { RunRecord } from "../../run/store/run-store.ts";
+import { count } from "../../support/text.ts";
+import type { GoalOverview } from "../routes/goals.ts";
+import { AgentCards } from "./agents.tsx";
+import { dollars } from "./format.ts";
+import { GoalCards } from "./goals.tsx";
+import { useLive } from "./live.ts";
+import { isBlocked, PausedGoal, PausedRun, StuckEffects } from "./needs.tsx";
+import { Facts, Loaded, Section, Title } from "./parts.tsx";
+import { RunTable } from "./runs.tsx";
+import { linkTo } from "./session.ts";
+
+const SHOWN = { goals: 4, runs: 6, agents: 3, needs: 8 };
+const COUNTED = 100;
+
+function All({ section }: { section: string }): VNode {
+  return <a href={linkTo(section)}>All {section}</a>;
+}
+
+function atWork(goals: number, runs: number): string {
+  const parts = [
+    goals > 0 && count(goals, "goal"),
+    runs > 0 && (runs < COUNTED ? count(runs, "run") : `${runs}+ runs`),
+  ];
+  return `${parts.filter(Boolean).join(" and ") || "Nothing"} at work`;
+}
+
+/** Budgets that renew at different times cannot be added up, so each period has its own sum. */
+function spentByPeriod(agents: Status[]): string[] {
+  const budgets = agents.flatMap(({ budgets }) => budgets.usd ?? []);
+  return [...Map.groupBy(budgets, ({ period }) => period)].map(([period, group]) => {
+    const when = period === "day" ? "today" : period ? `this ${period}` : "in all";
+    return `${dollars(group.reduce((sum, { spent }) => sum + spent, 0) / 1e6)} spent ${when}`;
+  });
+}
+
+export function Overview(): VNode {
+  const agents = useLive<Status[]>("/agents");
+  const goals = useLive<GoalOverview[]>("/goals", { limit: SHOWN.goals });
+  const recent = useLive<RunRecord[]>("/runs", { limit: SHOWN.runs });
+  const active = useLive<GoalOverview[]>("/goals", { state: "active", limit: COUNTED }).data;
+  const paused = useLive<RunRecord[]>("/runs", { status: "suspended", limit: COUNTED }).data;
+  const running = useLive<RunRecord[]>("/runs", { status: "running", limit: COUNTED }).data;
+
+  const questions = (paused ?? []).toSorted((a, b) => Number(!a.pause?.awaits) - Number(!b.pause?.awaits));
+  const needs = [
+    ...questions.slice(0, SHOWN.needs).map((run) => <PausedRun key={run.runId} run={run} />),
+    ...(active ?? []).filter(isBlocked).map((goal) => <PausedGoal key={goal.key} goal={goal} />),
+    ...(agents.data ?? [])
+      .filter(({ stuck }) => stuck)
+      .map((agent) => <StuckEffects key={agent.agent} agent={agent} />),
+  ];
+  const unshown = Math.max(0, questions.length - SHOWN.needs);
+  const total = needs.length + unshown;
+  useEffect(() => {
+    document.title = total > 0 ? `(${total}) agent-runtime` : "agent-runtime";
+    return () => {
+      document.title = "agent-runtime";
+    };
+  }, [total]);
+  // "Nothing needs you" must not be said before it is known.
+  if (!agents.data || !active || !paused || !running)
+    return <Loaded live={{ error: agents.error }}>{() => <div />}</Loaded>;
+
+  const driven = active.filter(({ driving }) => driving);
+  const others = goals.data?.filter(({ key }) => !driven.some((goal) => goal.key === key)) ?? [];
+  const things = `${total}${paused.length === COUNTED ? "+" : ""} ${total === 1 ? "thing needs" : "things need"} you`;
+  return (
+    <>
+      <Title name={total > 0 ? things : "Nothing needs you"}>
+        <Facts of={[atWork(driven.length, running.length), ...spentByPeriod(agents.data)]} />
+      </Title>
+      {total > 0 && (
+        <section class="needs" aria-label="Needs you">
+          {needs}
+          {unshown > 0 && (
+            <a class="need" href={linkTo("runs")}>
+              {count(unshown, "more paused run")}
+            </a>
+          )}
+        </section>
+      )}
+      <div class="columns">
+        <div>
+          <Section title="Goals" aside={<All section="goals" />}>
+            <Loaded live={goals}>
+              {() => <GoalCards goals={[...driven, ...others].slice(0, Math.max(driven.length, SHOWN.goals))} />}
+            </Loaded>
+          </Section>
+          <Section title="Runs" aside={<All section="runs" />}>
+            <Loaded live={recent}>{(runs) => <RunTable runs={runs} />}</Loaded>
+          </Section>
+        </div>
+        <Section title="Agents" aside={<All section="agents" />}>
+          <AgentCards agents={agents.data.slice(0, SHOWN.agents)} />
+        </Section>
+      </div>
+    </>
+  );
+}

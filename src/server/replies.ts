@@ -1,0 +1,157 @@
+// What the API answers, for the OpenAPI document. A reply may gain fields, so these objects are open.
+import Type, { type TSchema } from "typebox";
+import { Journal } from "../goal/journal/schema.ts";
+import { PHASES } from "../goal/journal/vocabulary.ts";
+import { EFFECT_STATES } from "../governance/ledger/effect.ts";
+import { Operation, Publication } from "../governance/schema.ts";
+import { STATUSES } from "../run/store/run-store.ts";
+
+const { Optional } = Type;
+const Text = Type.String();
+const Whole = Type.Integer();
+const Time = Type.String({ format: "date-time" });
+const Milliseconds = Type.Integer({ description: "Milliseconds since the epoch" });
+const Anything = Type.Record(Text, Type.Unknown());
+const Amounts = Type.Record(Text, Whole, { description: "Units by budget; usd is in micro-dollars" });
+const AgentState = Type.Enum(["suspended", "transitioning", "active"]);
+
+/** A schema with a `title` is listed once among the document's components. */
+function named(title: string, properties: Record<string, TSchema>): TSchema {
+  return Type.Object(properties, { title });
+}
+
+export const Failure = named("Error", { error: Text, message: Text, resumable: Optional(Type.Boolean()) });
+export const Identity = named("Identity", { principal: Text, tenant: Text, version: Text });
+
+export const Head = named("Head", {
+  tenantId: Text,
+  agentId: Text,
+  governanceId: Text,
+  revision: Whole,
+  authorityEpoch: Whole,
+  status: AgentState,
+  reason: Optional(Text),
+  configuration: Type.Object({ ownerId: Text, purpose: Text, mode: Text, limitIds: Type.Array(Text) }),
+  configurationDigest: Text,
+  executionAdmission: Type.Union([Anything, Type.Null()]),
+  pendingTransfer: Type.Union([Type.Object({ transferId: Text, targetId: Text, expiresAt: Time }), Type.Null()]),
+  updatedAt: Time,
+});
+
+export const HistoryEntry = named("HistoryEntry", {
+  operationId: Text,
+  principal: Text,
+  command: Operation.properties.command,
+  head: Head,
+});
+
+export const Limit = named("Limit", {
+  tenantId: Text,
+  agentId: Text,
+  limitId: Text,
+  rule: Publication.properties.rule,
+  createdBy: Text,
+  createdAt: Time,
+});
+
+const Budget = named("Budget", {
+  unit: Text,
+  limit: Whole,
+  spent: Whole,
+  held: Whole,
+  remaining: Whole,
+  period: Optional(Text),
+  resetsAt: Optional(Time),
+});
+export const Budgets = Type.Record(Text, Budget);
+
+export const Agent = named("Agent", {
+  agent: Text,
+  status: AgentState,
+  reason: Optional(Text),
+  epoch: Whole,
+  revision: Whole,
+  budgets: Budgets,
+  stuck: Optional(Type.Object({ count: Whole, effects: Type.Array(Anything) }, { description: "To be reconciled" })),
+});
+
+export const Receipt = named("Receipt", {
+  effectId: Text,
+  sequence: Whole,
+  state: Type.Enum([...EFFECT_STATES]),
+  requestDigest: Text,
+  tool: Text,
+  operation: Text,
+  quote: Amounts,
+  charges: Amounts,
+  reason: Optional(Text),
+  admittedAt: Time,
+  settledAt: Optional(Time),
+});
+
+export const Spend = Type.Record(Text, Type.Array(Type.Object({ at: Milliseconds, spent: Whole })), {
+  description: "For each budget, its running total over the latest effects of its period",
+});
+
+const Usage = named("Usage", {
+  inputTokens: Optional(Whole),
+  outputTokens: Optional(Whole),
+  totalTokens: Optional(Whole),
+  estimatedCost: Optional(Type.Number({ description: "In dollars" })),
+});
+
+const Phase = Type.Enum([...PHASES]);
+const goalFields = {
+  id: Text,
+  key: Text,
+  journal: Text,
+  intent: Text,
+  state: Type.Enum(["active", "completed"]),
+  phase: Phase,
+  revision: Whole,
+  driving: Type.Boolean(),
+  paused: Optional(Type.Object({ reason: Text, message: Text })),
+  turns: Whole,
+  usage: Usage,
+  items: Type.Array(
+    named("Verdict", { id: Text, acceptance: Text, status: Type.Enum(["proven", "failed", "claimed", "pending"]) }),
+  ),
+  created_at: Time,
+  updated_at: Time,
+};
+export const GoalSummary = named("GoalSummary", goalFields);
+export const Goal = named("Goal", { ...goalFields, receipts: Journal.properties.goal.properties.receipts });
+
+export const Revision = named("Revision", { revision: Whole, action: Text, at: Time, digest: Text });
+
+export const Turn = named("Turn", {
+  turn: Whole,
+  state: Type.Enum(["running", "interrupted", "settled"]),
+  phase: Phase,
+  started_at: Time,
+  duration_ms: Optional(Whole),
+  exit_code: Optional(Whole),
+  usage: Optional(Usage),
+  refusals: Type.Array(Text),
+  output: Optional(Type.String({ description: "Only when one turn is asked for" })),
+});
+
+const runFields = {
+  runId: Text,
+  name: Optional(Text),
+  status: Type.Enum([...STATUSES]),
+  attempt: Whole,
+  sequence: Type.Integer({ description: "Of its last event" }),
+  agent: Optional(Text),
+  usage: Usage,
+  pause: Optional(Type.Object({ reason: Text, message: Text, stepKey: Optional(Text) })),
+  error: Optional(Type.Object({ code: Text, message: Text })),
+  createdAt: Milliseconds,
+  updatedAt: Milliseconds,
+};
+export const Run = named("Run", runFields);
+export const RunResult = named("RunResult", {
+  ...runFields,
+  output: Optional(Type.Unknown()),
+  artifacts: Optional(Type.Array(Anything)),
+});

@@ -1,0 +1,111 @@
+// A store with some of everything in it, made by the real commands with a scripted agent and a mock model.
+import { agent, approval, hookServer, loop, prompt, webhook } from "../run/support.ts";
+import { modelMock } from "../support/model-mock.ts";
+import { sandbox, seededRandom, until } from "../support/sandbox.ts";
+
+const words = (line) => line.split(" ");
+const report = (fields) => `echo '${JSON.stringify(fields)}'`;
+
+const EXPORTER = `#!/bin/sh
+cat > /dev/null
+if [ "$AGENT_RUNTIME_PHASE" = orient ]; then
+  echo "Reading src/reports and its tests."
+  ${report({ phase: "orient", summary: "Reports are built in one place, and only as HTML" })}
+  ${report({ phase: "gap_plan", summary: "Add a CSV writer, then the route, then the docs" })}
+elif [ ! -e csv.js ]; then
+  touch csv.js
+  echo "Wrote the CSV writer and documented the flag."
+  ${report({ item: "docs", evidence: [{ type: "file", reference: "csv.js", result: "Documented" }] })}
+  ${report({ phase: "execute", summary: "All done" })}
+else
+  echo "The quoting check fails: a field that holds a comma is split in two."
+  echo "Editing csv.js to quote fields that hold a comma, a quote or a newline."
+  touch ../working; sleep 3600
+fi
+`;
+
+const BRIEF = agent(
+  [
+    ...["changes", "issues", "metrics"].map((id) => prompt(id, `Summarise the ${id}`, { outputVariable: id })),
+    loop("audiences", { source: "readers", concurrency: 3, resultVariable: "drafts" }, [
+      prompt("draft", "Draft from {{ changes }}, {{ issues }} and {{ metrics }}"),
+    ]),
+    prompt("edit", "Merge {{ drafts }}", { outputVariable: "brief", includeInFinalOutput: true }),
+  ],
+  { id: "release-brief", variables: { readers: ["users", "partners", "support"] } },
+);
+
+/** Dispose of it to end the processes that are still at work. */
+export async function scene() {
+  const random = seededRandom(7);
+  let throttled = false;
+  const mock = modelMock(({ prompt }) => {
+    if (prompt.includes("Summarise the issues") && !throttled) {
+      throttled = true;
+      return { status: 429, headers: { "retry-after-ms": "150" }, delayMs: 80 };
+    }
+    const usage = { input: Math.round(9000 + random() * 30_000), output: Math.round(600 + random() * 3000) };
+    return { text: "Exports are here, and sign-in is twice as fast.", usage, delayMs: 120 + random() * 300 };
+  });
+  const hooks = hookServer((_, index) => (index === 0 ? new Response("", { status: 503 }) : { ok: true }));
+  const model = { provider: "anthropic", model: "claude-haiku-4-5" };
+  const box = sandbox({
+    "agent-runtime.config.json": mock.config,
+    "brief.json": { ...BRIEF, model },
+    "publish.json": {
+      ...BRIEF,
+      id: "publish",
+      model,
+      steps: [
+        ...BRIEF.steps,
+        approval("sign-off", { prompt: "Publish the 2.4 release brief to the changelog?" }),
+        webhook("post", `${hooks.url}/changelog`, { retries: 2 }),
+      ],
+    },
+    "export/agent.sh": EXPORTER,
+    "export/test/quoting.sh": 'echo "expected 3 fields, got 4: Acme, Inc."; exit 1',
+    "migrate/.keep": "",
+  });
+  Object.assign(box.env, mock.env);
+  const run = (line, ...more) => box.run([...words(line), ...more]);
+  const inFolder = (name) => ({ cwd: box.path(name) });
+
+  await box.ok(words("governance init writer --budget usd=2/day --budget calls=200"));
+  await box.ok(words("governance init coder --budget seconds=7200/day --budget calls=40"));
+  for (const id of ["brief-2.2", "brief-2.3"])
+    await run(`run start brief.json --agent writer --parallel 4 --run-id ${id}`);
+  throttled = false;
+  await run("run start publish.json --agent writer --parallel 4 --run-id publish-2.4");
+  await run("governance exec writer --effect-id tweet-2.3 --charge usd=0.15 -- false");
+
+  const migrate = ["--intent", "Move sessions from Redis to PostgreSQL", "--acceptance", "moved=No code imports Redis"];
+  await box.ok([...words("goal init --id drop-redis --check moved=false"), ...migrate], inFolder("migrate"));
+  const blocked = report({ blocked: "I need a login for the staging database to test the migration." });
+  await box.run([...words("goal drive --agent coder -- sh -c"), blocked], inFolder("migrate"));
+
+  const items = [
+    "writer=Reports can be written as CSV",
+    "quoting=Commas and quotes survive",
+    "docs=The flag is documented",
+  ];
+  const checks = ["--check", "writer=test -e csv.js", "--check", "quoting=sh test/quoting.sh"];
+  const goal = [
+    "--intent",
+    "Let customers export any report as CSV",
+    ...items.flatMap((item) => ["--acceptance", item]),
+  ];
+  await box.ok([...words("goal init --id csv-export"), ...goal, ...checks], inFolder("export"));
+  const driver = box.start(words("goal drive --agent coder -- ./agent.sh"), inFolder("export"));
+  await until(() => box.exists("working"));
+
+  return {
+    box,
+    serveFlags: ["--allow-webhook", hooks.url],
+    async [Symbol.asyncDispose]() {
+      driver.kill();
+      await driver.done;
+      mock.stop();
+      hooks[Symbol.dispose]();
+    },
+  };
+}

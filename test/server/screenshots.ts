@@ -1,0 +1,30 @@
+// `bun test/server/screenshots.ts FOLDER` photographs every view, in both themes and at two widths.
+import { removeSandboxes } from "../support/sandbox.ts";
+import { launchBrowser } from "./browser.ts";
+import { scene } from "./scene.ts";
+import { served } from "./support.ts";
+
+const folder = process.argv[2] ?? "screenshots";
+const SIZES = { desktop: { width: 1280, height: 800 }, phone: { width: 375, height: 740 } };
+
+try {
+  await using stage = await scene();
+  await using server = await served(stage.box, stage.serveFlags);
+  await using browser = await launchBrowser(stage.box);
+  const [{ key }] = await server.data("/goals");
+  const views = { overview: "", goal: `goals/${key}`, runs: "runs", run: "runs/publish-2.4", agent: "agents/writer" };
+  for (const colorScheme of ["light", "dark"]) {
+    for (const [size, viewport] of Object.entries(SIZES)) {
+      const page = await browser.newPage({ colorScheme, viewport, reducedMotion: "reduce", deviceScaleFactor: 1.5 });
+      await page.goto(server.link);
+      for (const [name, place] of Object.entries(views)) {
+        await page.goto(`${server.url}/#/${place}`);
+        await page.waitForTimeout(400);
+        await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage: true });
+      }
+      await page.close();
+    }
+  }
+} finally {
+  removeSandboxes();
+}
