@@ -2,9 +2,9 @@ import { Database } from "bun:sqlite";
 import { join } from "node:path";
 import { sql } from "../../src/store/sql.ts";
 import { activeAgent, spend } from "../governance/support.ts";
-import { BINARY, sandbox } from "../support/sandbox.ts";
-import { taskBox } from "../task/setup.ts";
-import { againstFloor, floorCommand, median, report, reportAgainstFloor, timeProcess } from "./measure.ts";
+import { BINARY, sandbox, until } from "../support/sandbox.ts";
+import { shellBox, taskBox } from "../task/setup.ts";
+import { floorCommand, median, report, timeProcess } from "./measure.ts";
 
 const ROUNDS = 15;
 const PAIRS = 200;
@@ -68,9 +68,24 @@ for (const [index, size] of ["new ledger", "1,000,000 receipts"].entries()) {
 await empty.store.close();
 await full.store.close();
 
-const STATUS = [BINARY, "governance", "status", "coder"];
-reportAgainstFloor("governance status", await againstFloor(small, () => STATUS), 1.7);
-reportAgainstFloor("governance status, 1,000,000 receipts", await againstFloor(large, () => STATUS), 1.7);
+/** The median time of each command, run in turn so that all see the same machine. */
+function medians(box, commandsFor) {
+  const rounds = Array.from({ length: 101 }, (_, round) => commandsFor(round).map((argv) => timeProcess(box, argv).ms));
+  return rounds[0].map((_, index) => median(rounds.map((times) => times[index])));
+}
+
+await large.ok(["goal", "init", "--id", "bench", "--intent", "Measure", "--acceptance", "done=It is measured"]);
+const [goalMs, statusMs] = medians(large, () => [
+  [BINARY, "goal", "status"],
+  [BINARY, "governance", "status", "coder"],
+]);
+report({
+  work: "governance status, 1,000,000 receipts",
+  measured: `${statusMs.toFixed(1)} ms`,
+  against: `goal status ${goalMs.toFixed(1)} ms`,
+  target: "as quick",
+  met: statusMs <= goalMs,
+});
 
 // What three commits cost a process is what a program that does nothing else takes beyond an empty one.
 small.write(
@@ -85,16 +100,13 @@ const compile = { outfile: small.path("commits"), autoloadDotenv: false, autoloa
 await Bun.build({ entrypoints: [small.path("commits.ts")], compile, bytecode: true, format: "esm" });
 await small.ok(["governance", "init", "timed", "--budget", "seconds=100000"]);
 const floor = await floorCommand();
-const rounds = Array.from({ length: 101 }, (_, round) =>
-  [
-    floor,
-    [compile.outfile],
-    [BINARY, "task", "run"],
-    [BINARY, "governance", "exec", "coder", "--effect-id", `e${round}`, "--", "true"],
-    [BINARY, "task", "run", "--agent", "timed"],
-  ].map((argv) => timeProcess(small, argv).ms),
-);
-const [floorMs, commitsMs, taskMs, ...governedMs] = rounds[0].map((_, index) => median(rounds.map((ms) => ms[index])));
+const [floorMs, commitsMs, taskMs, ...governedMs] = medians(small, (round) => [
+  floor,
+  [compile.outfile],
+  [BINARY, "task", "run"],
+  [BINARY, "governance", "exec", "coder", "--effect-id", `e${round}`, "--", "true"],
+  [BINARY, "task", "run", "--agent", "timed"],
+]);
 for (const [index, work] of ["governance exec of true", "task run --agent of true"].entries()) {
   const allowedMs = taskMs + commitsMs - floorMs;
   report({
@@ -105,3 +117,24 @@ for (const [index, work] of ["governance exec of true", "task run --agent of tru
     met: governedMs[index] <= allowedMs,
   });
 }
+
+const hanging = shellBox("touch started; sleep 60");
+await hanging.ok(["governance", "init", "coder"]);
+const stopMs = [];
+for (let round = 0; round < 10; round++) {
+  await hanging.sh('rm -f started; "$AR" governance activate coder');
+  const task = hanging.start(["task", "run", "--agent", "coder"]);
+  await until(() => hanging.exists("started"));
+  const start = performance.now();
+  await hanging.ok(["governance", "suspend", "coder"]);
+  await task.done;
+  stopMs.push(performance.now() - start);
+}
+const worstMs = Math.max(...stopMs);
+report({
+  work: "suspend, until a running Task has ended",
+  measured: `${worstMs.toFixed(0)} ms`,
+  against: "the worst of 10",
+  target: "≤ 1000 ms",
+  met: worstMs <= 1000,
+});

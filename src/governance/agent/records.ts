@@ -65,14 +65,9 @@ export function parseAgent(row: unknown): Agent {
   return { ...books, head, at: Math.max(books.at, Date.parse(head.updatedAt)) };
 }
 
-export async function findAgent(store: Store, key: AgentKey, queries: Queries = store): Promise<Agent | undefined> {
-  const row = await queries.get(selectAgents(store, belongsTo(key)));
-  return row ? parseAgent(row) : undefined;
-}
-
 export async function requireAgent(store: Store, key: AgentKey, queries: Queries = store): Promise<Agent> {
-  const agent = await findAgent(store, key, queries);
-  if (agent) return agent;
+  const row = await queries.get(selectAgents(store, belongsTo(key)));
+  if (row) return parseAgent(row);
   const known = await queries.all<{ agent: string }>(sql`SELECT agent FROM agents WHERE tenant = ${key.tenantId}`);
   throw unknownAgent(
     key.agentId,
