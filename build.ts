@@ -50,7 +50,8 @@ async function buildBinary(outfile = "agent-runtime", platform?: string, executa
   const crossing = platform ? { target: platform as Build.CompileTarget, executablePath } : {};
   await Bun.build({
     entrypoints: ["src/main.ts"],
-    compile: { outfile, ...crossing, autoloadDotenv: false, autoloadBunfig: false },
+    // Without package.json files, a --runtime-module could not import packages.
+    compile: { outfile, ...crossing, autoloadDotenv: false, autoloadBunfig: false, autoloadPackageJson: true },
     bytecode: true,
     minify: true,
     format: "esm",

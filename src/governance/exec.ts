@@ -66,7 +66,7 @@ export async function execute(host: Host, agentId: string, execution: Execution)
 }
 
 /** A budget that the runtime measures need not be declared; every other must be. */
-function requireDeclared(caps: Cap[], declared: Amounts): void {
+export function requireDeclared(caps: Cap[], declared: Amounts): void {
   const unitOf = (id: string): string => caps.find(({ budgetId }) => budgetId === id)?.unit ?? id;
   exactCharges(
     caps.filter(({ budgetId }) => !MEASURED.has(budgetId) || budgetId in declared),

@@ -35,6 +35,11 @@ export interface ExecutionEngine {
   cancel(handle: ExecutionHandle): Promise<void>;
 }
 
+interface LocalEngine extends ExecutionEngine {
+  /** Resolves once the attempts that are under way have ended. */
+  idle(): Promise<unknown>;
+}
+
 interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover"> {
   /** The file that submitted manifests came from, so that problems can name their lines. */
   source?: Pick<Source, "name" | "text">;
@@ -76,7 +81,7 @@ export async function recordRun(host: Host, request: RunRequest, ticket?: Ticket
 }
 
 /** Executes runs in this process. Aborting `signal` interrupts them, and leaves them resumable. */
-export function localEngine(host: Host, { source, ...options }: LocalOptions = {}): ExecutionEngine {
+export function localEngine(host: Host, { source, ...options }: LocalOptions = {}): LocalEngine {
   const { runs } = host;
   /** Attempts under way, and those whose ending could not be recorded. */
   const attempts = new Map<string, Promise<void>>();
@@ -92,6 +97,7 @@ export function localEngine(host: Host, { source, ...options }: LocalOptions = {
 
   return {
     ...readingEngine(runs),
+    idle: () => Promise.allSettled(attempts.values()),
 
     async submit(request) {
       const { manifest, variables = [], runId: wanted } = request;

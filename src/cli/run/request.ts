@@ -2,8 +2,7 @@
 import { resolve } from "node:path";
 import { type Adapters, manifestOptions } from "../../run/host.ts";
 import { readOverrides, readRunFile } from "../../run/manifest/load.ts";
-import type { Override } from "../../run/manifest/schema.ts";
-import { overrideFromText } from "../../run/manifest/variables.ts";
+import { overrideFromText, overriding } from "../../run/manifest/variables.ts";
 import type { RunRequest } from "../../run/runs.ts";
 import type { Source } from "../../support/document.ts";
 import type { Args, Flags } from "../command.ts";
@@ -25,11 +24,6 @@ export const requestFlags = {
   ...missionFlag,
   ...executionFlags,
 } as const satisfies Flags;
-
-function overriding(base: Override[], overrides: Override[]): Override[] {
-  const keys = new Set(overrides.map(({ key }) => key.trim()));
-  return [...base.filter(({ key }) => !keys.has(key.trim())), ...overrides];
-}
 
 export async function requestOf(
   args: Args<typeof requestFlags>,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readDocument, validate } from "../../support/document.ts";
+import { type Document, readDocument, validate } from "../../support/document.ts";
 import configuration from "./configuration.validator.ts";
 import { configurationProblems } from "./rules.ts";
 import type { Configuration } from "./schema.ts";
@@ -15,5 +15,9 @@ export function findConfiguration(folder: string): string | undefined {
 /** Without a file, only the built-in providers exist. */
 export async function loadConfiguration(path: string | undefined): Promise<Configuration> {
   if (path === undefined) return { version: "1.0" };
-  return validate(await readDocument(path, FILE_RULES), configuration, (config) => [...configurationProblems(config)]);
+  return parseConfiguration(await readDocument(path, FILE_RULES));
+}
+
+export function parseConfiguration(document: Document): Promise<Configuration> {
+  return validate(document, configuration, (config) => [...configurationProblems(config)]);
 }

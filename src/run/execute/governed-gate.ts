@@ -32,7 +32,7 @@ export async function tenantOf(
   return (await requireAgent(authority.store, keyOf(authority, run.agent))).head.tenantId;
 }
 
-function recordFailure(hold: Hold, error: unknown): Promise<unknown> {
+export function recordFailure(hold: Hold, error: unknown): Promise<unknown> {
   if (!(error instanceof EffectError)) return hold.indeterminate(messageOf(error));
   return error.fate === "unsent" ? hold.notApplied(error.message) : hold.settle({}, error.message);
 }

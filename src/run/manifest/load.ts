@@ -101,15 +101,25 @@ export async function readRunFile(
   path: string,
   { source = fileManifests(dirname(path)), ...options }: Partial<Options> = {},
 ): Promise<{ request: RunRequest; document: Document }> {
-  let document = await readDocument(join(path), { code: CODE, maxBytes: MAX_FILE_BYTES });
+  return readRunDocument(await readDocument(join(path), { code: CODE, maxBytes: MAX_FILE_BYTES }), {
+    ...options,
+    source,
+  });
+}
+
+export async function readRunDocument(
+  given: Document,
+  options: Options,
+): Promise<{ request: RunRequest; document: Document }> {
+  let document = given;
   let request = {};
   if (isObject(document.value) && "agent" in document.value && !("steps" in document.value)) {
     const run = await validate(document, runManifest);
-    const { location, value, text } = await source.load(run.agent.ref, document.name);
+    const { location, value, text } = await options.source.load(run.agent.ref, document.name);
     document = { name: location, code: CODE, value, text };
     request = { runId: run.runId, variables: run.variables, ...settingsOfRequest(run) };
   }
-  return { request: { ...request, manifest: await loadAgent(document, { ...options, source }) }, document };
+  return { request: { ...request, manifest: await loadAgent(document, options) }, document };
 }
 
 /** A file that holds a list of `{key, value}`, or a map from keys to values. */

@@ -68,3 +68,8 @@ export function overrideFromText(manifest: AgentManifest, key: string, text: str
   const isString = declarationsOf(manifest).get(key.trim())?.type === "string";
   return { key, value: isString ? text : (parseJson(text) ?? text) };
 }
+
+export function overriding(base: Override[], overrides: Override[]): Override[] {
+  const keys = new Set(overrides.map(({ key }) => key.trim()));
+  return [...base.filter(({ key }) => !keys.has(key.trim())), ...overrides];
+}

@@ -1,0 +1,115 @@
+import { activateAgent, initAgent, suspendAgent } from "../governance/agent/manage.ts";
+import { requireDeclared } from "../governance/exec.ts";
+import { bind } from "../governance/gateway/binding.ts";
+import type { Hold } from "../governance/gateway/hold.ts";
+import { AlreadyApplied, reserve } from "../governance/gateway/reserve.ts";
+import type { Host } from "../governance/host.ts";
+import type { Receipt } from "../governance/ledger/effect.ts";
+import { type Amounts, isAmount } from "../governance/limits/amounts.ts";
+import { parseCap } from "../governance/limits/caps.ts";
+import { EFFECTS, type Target } from "../governance/limits/rules.ts";
+import type { Rule } from "../governance/schema.ts";
+import { overviewOf, type Status } from "../governance/status.ts";
+import { refuseInsideTask } from "../process/inside-task.ts";
+import { recordFailure } from "../run/execute/governed-gate.ts";
+import { digestValue } from "../support/digest.ts";
+import { usageError } from "../support/errors.ts";
+
+export interface AgentSetup extends Partial<Record<"tools" | "operations" | "destinations", string[]>> {
+  /** As on the command line: `{ usd: "2.50/day", calls: 200 }`. */
+  budgets?: Record<string, string | number>;
+  purpose?: string;
+}
+
+export interface GuardedEffect extends Partial<Target> {
+  /** The same on every repeat. An effect is dispatched at most once. */
+  effectId: string;
+  /** The most that it costs, in the ledger's whole units: micro-dollars for `usd`. `calls` is 1 unless given. */
+  charges?: Amounts;
+  /** JSON that says what it does. Assessors see it, and a repeat with other input is a `conflict`. */
+  input?: unknown;
+  /** How long it may take before its hold counts as stuck. */
+  timeoutMs?: number;
+}
+
+/** Tells what an effect really cost, if that is not what was reserved. */
+export type ReportCost = (cost: Amounts) => void;
+
+/** An effect that had already succeeded is not performed again, and so has no `value`. */
+export type Guarded<T> = { receipt: Receipt } & ({ repeated: false; value: T } | { repeated: true });
+
+function requireAmounts(amounts: Amounts): Amounts {
+  const wrong = Object.entries(amounts).find(([, amount]) => !isAmount(amount));
+  if (wrong)
+    throw usageError(`the amount of ${wrong[0]} must be a whole number (for usd, of micro-dollars), not ${wrong[1]}`);
+  return amounts;
+}
+
+async function performUnder<T>(hold: Hold, perform: (reportCost: ReportCost) => T | Promise<T>): Promise<Guarded<T>> {
+  let cost: Amounts = {};
+  let value: T;
+  try {
+    value = await perform((reported) => {
+      cost = requireAmounts(reported);
+    });
+  } catch (error) {
+    await recordFailure(hold, error);
+    throw error;
+  }
+  return { repeated: false, value, receipt: await hold.settle(cost) };
+}
+
+/** A governed identity, with its limits and budgets. */
+export class Agent {
+  constructor(
+    readonly id: string,
+    private readonly governance: () => Promise<Host>,
+  ) {}
+
+  /** Creates it, active. One that exists is left as it is. */
+  async init({ budgets = {}, purpose, ...allowlists }: AgentSetup = {}): Promise<Status> {
+    refuseInsideTask("creating an agent");
+    const rules = [
+      ...Object.entries(allowlists).map(([kind, allowed]) => ({ kind, allowed }) as Rule),
+      ...Object.entries(budgets).map(([budgetId, cap]) => parseCap(budgetId, `${cap}`)),
+    ];
+    await initAgent(await this.governance(), this.id, { rules, purpose });
+    return this.status();
+  }
+
+  async status(): Promise<Status> {
+    return (await overviewOf(await this.governance(), this.id)).status;
+  }
+
+  async suspend(reason?: string): Promise<void> {
+    await suspendAgent(await this.governance(), this.id, reason);
+  }
+
+  async activate(): Promise<void> {
+    refuseInsideTask("activating an agent");
+    await activateAgent(await this.governance(), this.id);
+  }
+
+  /**
+   * Reserves the effect's cost, performs it and settles; or rejects with a `Denial` and performs nothing.
+   * If `perform` throws, the hold stays until the owner reconciles it, unless an `EffectError` says what happened.
+   */
+  async guard<T>(effect: GuardedEffect, perform: (reportCost: ReportCost) => T | Promise<T>): Promise<Guarded<T>> {
+    const { charges: declared = {}, input, ...request } = effect;
+    requireAmounts(declared);
+    const work = { taskId: `guard:${crypto.randomUUID()}`, taskDigest: digestValue([input, declared]) };
+    const binding = await bind(await this.governance(), this.id, work);
+    const charges = (): Amounts => {
+      requireDeclared(binding.caps, declared);
+      return { calls: 1, ...declared };
+    };
+    let hold: Hold;
+    try {
+      hold = await reserve(binding, { ...EFFECTS.exec, ...request, input, charges });
+    } catch (error) {
+      if (error instanceof AlreadyApplied) return { repeated: true, receipt: error.receipt };
+      throw error;
+    }
+    return performUnder(hold, perform);
+  }
+}

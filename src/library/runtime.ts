@@ -1,0 +1,154 @@
+import { dirname, resolve } from "node:path";
+import { missionAt } from "../goal/mission.ts";
+import { type Host as GovernanceHost, localHost } from "../governance/host.ts";
+import { refuseInsideTask } from "../process/inside-task.ts";
+import type { Environment } from "../process/lookup.ts";
+import type { Answer, Host } from "../run/adapters.ts";
+import { artifactStoreOf } from "../run/artifacts/lookup.ts";
+import { loadConfiguration, parseConfiguration } from "../run/config/load.ts";
+import type { Configuration } from "../run/config/schema.ts";
+import { type RunDetails, runDetails } from "../run/details.ts";
+import { type ExecutionEngine, type ExecutionHandle, localEngine } from "../run/engine.ts";
+import { type Adapters, hostOf, manifestOptions } from "../run/host.ts";
+import { fileManifests, readRunDocument, readRunFile } from "../run/manifest/load.ts";
+import type { AgentManifest, AgentRunManifest } from "../run/manifest/schema.ts";
+import { overriding } from "../run/manifest/variables.ts";
+import type { ArtifactReference } from "../run/models/schema.ts";
+import { answerApproval, type RunRequest, type RunResult, resolveEffect } from "../run/runs.ts";
+import { sqlRunStore } from "../run/store/sql-run-store.ts";
+import { openStore, storeLocation } from "../store/open.ts";
+import type { Store } from "../store/store.ts";
+import type { TaskResult } from "../task/run.ts";
+import type { TaskManifest } from "../task/schema.ts";
+import { Agent } from "./agent.ts";
+import { Goal } from "./goal.ts";
+import { documentOf } from "./manifests.ts";
+import { runManifestTask, type TaskOptions } from "./task.ts";
+
+export interface RuntimeOptions extends Adapters {
+  /** A file, a `postgres://` URL or `":memory:"`. By default the one that the command line uses. */
+  store?: string;
+  /** Models, connections and sandbox: a file, or what one would hold. */
+  configuration?: string | Configuration;
+  /** What the configuration's references and Tasks' `env` are read from. By default `process.env`. */
+  env?: Environment;
+  tenant?: string;
+}
+
+export interface RunOptions extends Pick<RunRequest, "runId" | "agent" | "parallel" | "maxTotalTokens"> {
+  variables?: Record<string, unknown>;
+}
+
+export interface Runtime extends AsyncDisposable {
+  /** Whatever the command does, the answer is a result. Rejects only if it may not start. */
+  runTask(manifest: string | TaskManifest, options?: TaskOptions): Promise<TaskResult<string>>;
+  goal(journal: string): Goal;
+  agent(id: string): Agent;
+  /** Takes a file or a value, and resolves when the run stops. A run that fails or pauses resolves too. */
+  run(manifest: string | AgentManifest | AgentRunManifest, options?: RunOptions): Promise<RunResult>;
+  resume(runId: string, options?: Pick<RunOptions, "parallel" | "maxTotalTokens">): Promise<RunResult>;
+  /** Records the answer to the approval that a run is paused on. `resume` continues the run. */
+  answer(runId: string, answer: Answer): Promise<void>;
+  /** Says whether the unknown effect that a run is paused on was applied. */
+  resolve(runId: string, finding: { applied: boolean; output?: unknown }): Promise<void>;
+  /** A completed run's variables, step results and transcript. */
+  details(runId: string): Promise<RunDetails>;
+  readArtifact(artifact: ArtifactReference): Promise<Uint8Array>;
+  /** Checks a manifest and loads its sub-manifests, for `engine.submit`. */
+  prepare(manifest: string | AgentManifest | AgentRunManifest, options?: RunOptions): Promise<RunRequest>;
+  /** For runs that are not to be waited for. */
+  readonly engine: ExecutionEngine;
+  /** Interrupts the runs under way, which stay resumable, and closes the store. */
+  close(): Promise<void>;
+}
+
+async function hostFor(
+  store: Store,
+  { configuration, env = process.env, tenant, store: _, ...own }: RuntimeOptions,
+): Promise<Host & Adapters> {
+  const inFile = typeof configuration !== "object";
+  const config = await (inFile
+    ? loadConfiguration(configuration)
+    : parseConfiguration(documentOf("the configuration", configuration, "invalid_config")));
+  const folder = resolve(inFile && configuration ? dirname(configuration) : ".");
+  return {
+    ...hostOf(config, { env, folder }, own),
+    runs: own.runs ?? sqlRunStore(store),
+    async governance({ tenant: named = tenant, settings: { journal } }) {
+      const findMission = journal === undefined ? undefined : () => missionAt(store, journal);
+      return { host: await localHost(store, named, env), findMission };
+    },
+  };
+}
+
+async function prepare(
+  host: Adapters,
+  manifest: string | object,
+  { variables = {}, ...options }: RunOptions = {},
+): Promise<RunRequest> {
+  const { source, foreignConditions } = manifestOptions(host);
+  const { request } = await (typeof manifest === "string"
+    ? readRunFile(manifest, { source, foreignConditions })
+    : readRunDocument(documentOf("the manifest", manifest), {
+        source: source ?? fileManifests("."),
+        foreignConditions,
+      }));
+  const given = Object.entries(documentOf("the variables", variables).value as object).map(([key, value]) => ({
+    key,
+    value,
+  }));
+  const defined = Object.entries(options).filter(([, value]) => value !== undefined);
+  return { ...request, ...Object.fromEntries(defined), variables: overriding(request.variables ?? [], given) };
+}
+
+/** Everything that the command line does, on one store. */
+export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  const { env = process.env, tenant } = options;
+  const store = await openStore(storeLocation(options.store, env));
+  const host = await hostFor(store, options).catch(async (error) => {
+    await store.close();
+    throw error;
+  });
+  const governance = (): Promise<GovernanceHost> => localHost(store, tenant, env);
+  const closing = new AbortController();
+  const engine = localEngine(host, { signal: closing.signal });
+
+  const awaited = new Set<Promise<RunResult>>();
+
+  function resultOf(started: Promise<ExecutionHandle>): Promise<RunResult> {
+    const result = started.then((handle) => engine.result(handle)).finally(() => awaited.delete(result));
+    awaited.add(result);
+    return result;
+  }
+
+  async function close(): Promise<void> {
+    if (closing.signal.aborted) return;
+    closing.abort();
+    await Promise.allSettled([...awaited, engine.idle()]);
+    await store.close();
+  }
+
+  return {
+    engine,
+    close,
+    [Symbol.asyncDispose]: close,
+    runTask: (manifest, taskOptions) => runManifestTask(manifest, { env, governance }, taskOptions),
+    goal: (journal) => new Goal(resolve(journal), store, governance),
+    agent: (id) => new Agent(id, governance),
+    prepare: (manifest, runOptions) => prepare(host, manifest, runOptions),
+    run: (manifest, runOptions) => resultOf(prepare(host, manifest, runOptions).then(engine.submit)),
+    resume: (runId, settings) => resultOf(engine.resume({ ...settings, runId })),
+    details: (runId) => runDetails(host, runId),
+    readArtifact: (artifact) => artifactStoreOf(host).get(artifact),
+
+    async answer(runId, answer) {
+      if (answer.approved) refuseInsideTask("approving a step");
+      await answerApproval(host.runs, runId, answer);
+    },
+
+    async resolve(runId, finding) {
+      refuseInsideTask("resolving an effect");
+      await resolveEffect(host.runs, runId, finding);
+    },
+  };
+}
