@@ -150,7 +150,7 @@ describe.concurrent("on a terminal", () => {
       "--parallel",
       "3",
     ]).done;
-    for (const reply of ["<xx>", "<yy>", "<zz>"]) expect(screen).toContain(reply);
+    for (const id of "xyz") expect(Bun.stripANSI(screen)).toMatch(new RegExp(`[●…] ${id}\\s+<${id}${id}>`));
   });
 
   test("an approval is asked, and can be put off", async () => {

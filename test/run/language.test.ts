@@ -71,10 +71,17 @@ describe("a condition", () => {
     ["a || b && c", "ambiguous"],
     ["x[.a || .b && .c]", "ambiguous"],
     ["a === b", "token"],
+    ["(a", "not closed"],
+    ["a ? b", "missing"],
     ["a ==", "Unexpected end"],
     ["a | upper", "no functions or transforms"],
     ["size(a)", "no functions or transforms"],
   ])("refuses %s", (text, message) => expect(() => new Condition(text)).toThrow(message));
+
+  test("refuses what is too deep or too long to parse quickly", () => {
+    expect(() => new Condition(`${"(".repeat(200)}1${")".repeat(200)}`)).toThrow("128 levels");
+    expect(() => new Condition("1 + ".repeat(3000))).toThrow("10000 characters");
+  });
 
   test("agrees with JEXL itself", () => {
     const atom = fc.constantFrom(

@@ -157,6 +157,8 @@ describe("a prompt step", () => {
     const result = (step, models) => run(agent([step], noRepair), { models });
     expect((await result(say(""), answers(cut))).error.message).toContain("cut off");
     expect((await result(say("", { completionPolicy: { onTruncation: "accept" } }), answers(cut))).output).toBe("par");
+    const filtered = { text: "par", finishReason: "content-filter" };
+    expect((await result(say(""), answers(filtered))).error.message).toContain("content filter");
     expect((await result(say(""), answers(""))).output).toBe("");
     expect(
       (await result(say("", { completionPolicy: { requireOutput: true } }), answers(" "))).error.message,

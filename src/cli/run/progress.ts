@@ -70,6 +70,7 @@ export class Progress implements EventSink {
     if (!this.#streaming) {
       if (this.#lastNamed !== stepKey) this.#write(printError, `${dim(`… ${nameOf(stepKey)}`)}\n`);
       this.#streaming = stepKey;
+      this.#lastNamed = stepKey;
       this.#lastReply = "";
     }
     const text = plain(String(data.delta));

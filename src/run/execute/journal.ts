@@ -12,7 +12,7 @@ import type { Usage } from "../models/adapter.ts";
 import type { Checkpoint, RunRecord, RunStatus, RunStore, Transition } from "../store/run-store.ts";
 import { addUsage } from "./usage.ts";
 
-const PAGE = 500;
+const PAGE = 100;
 const TURN_MS = 20;
 const MAX_STEPS_PER_COMMIT = 1000;
 const ENDINGS = new Set<EventType>([

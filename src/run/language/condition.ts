@@ -1,5 +1,6 @@
 // JEXL parses a condition. It is evaluated here, where a placeholder is a value and no prototype can be reached.
 import type Jexl from "jexl";
+import { MAX_NESTING } from "../../support/nesting.ts";
 import { lookUp, parseReference, type Reference } from "./reference.ts";
 import type { State } from "./state.ts";
 import { PLACEHOLDER, Template } from "./template.ts";
@@ -9,6 +10,7 @@ type Node = ReturnType<ReturnType<typeof Jexl.compile>["_getAst"]>;
 /** `element` is what a leading dot means inside a filter. */
 type Expression = (state: State, element?: unknown) => unknown;
 
+const MAX_LENGTH = 10_000;
 const STRING = /'(?:\\'|[^'])*'|"(?:\\"|[^"])*"/g;
 const STRING_OR_PLACEHOLDER = new RegExp(`${PLACEHOLDER.source}|${STRING.source}`, "g");
 
@@ -26,16 +28,20 @@ function asLiteral(value: unknown): unknown {
   return /^null$/i.test(text) ? undefined : text;
 }
 
-/** JEXL gives `&&` and `||` one precedence, so `a || b && c` would not mean what most readers expect. */
-function isAmbiguous(text: string): boolean {
+/**
+ * What JEXL would accept but should not. It closes open brackets by itself, slows down steeply with their depth, and
+ * gives `&&` and `||` one precedence, so that `a || b && c` would not mean what most readers expect.
+ */
+function groupingFault(text: string): string | undefined {
   const sawOr = [false];
   for (const [token] of text.replace(STRING, "").matchAll(/\|\||&&|[()[\]{},?:]/g)) {
-    if (token === "&&" && sawOr.at(-1)) return true;
+    if (token === "&&" && sawOr.at(-1)) return "`a || b && c` is ambiguous; write `a || (b && c)` or `(a || b) && c`";
     if ("([{".includes(token)) sawOr.push(false);
     else if (")]}".includes(token)) sawOr.pop();
     else sawOr[sawOr.length - 1] = token === "||";
+    if (sawOr.length > MAX_NESTING) return `is nested more than ${MAX_NESTING} levels deep`;
   }
-  return false;
+  return sawOr.length > 1 ? "a bracket is not closed" : undefined;
 }
 
 /** A dot on an array reads its length, or else from its first element. */
@@ -53,12 +59,13 @@ export class Condition {
 
   /** Throws if the text is not a condition. */
   constructor(text: string) {
+    if (text.length > MAX_LENGTH) throw new Error(`is longer than ${MAX_LENGTH} characters`);
     const source = text.replace(STRING_OR_PLACEHOLDER, (match, path?: string) =>
       path === undefined ? match : this.#standIn(parseReference(path)),
     );
-    const tree = jexl().compile(source)._getAst();
-    if (isAmbiguous(source)) throw new Error("`a || b && c` is ambiguous; write `a || (b && c)` or `(a || b) && c`");
-    this.#expression = this.#compile(tree);
+    const fault = groupingFault(source);
+    if (fault) throw new Error(fault);
+    this.#expression = this.#compile(jexl().compile(source)._getAst());
   }
 
   holds(state: State): boolean {

@@ -14,11 +14,22 @@ export function parseReference(text: string): Reference {
   return [name, ...keys];
 }
 
+/** Values are never changed in place, so the keys of a large one need folding only once. */
+const spellings = new WeakMap<object, Map<string, string>>();
+
+function spellingsOf(object: object): Map<string, string> {
+  return new Map(
+    Object.keys(object)
+      .reverse()
+      .map((key) => [fold(key), key]),
+  );
+}
+
 /** Every segment ignores case, and the first key that matches wins. */
 export function lookUp(state: State, [name, ...keys]: Reference): unknown {
   let value = state.find(name);
   for (const key of keys.map(fold)) {
-    value = member(value, isObject(value) ? (Object.keys(value).find((own) => fold(own) === key) ?? key) : key);
+    value = member(value, isObject(value) ? (spellings.getOrInsertComputed(value, spellingsOf).get(key) ?? key) : key);
   }
   return value;
 }

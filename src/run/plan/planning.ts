@@ -89,7 +89,10 @@ export class Planning {
   /** Undefined if the text is absent or blank. */
   condition(text: string | undefined, field: Path): Test | undefined {
     if (!text?.trim()) return undefined;
-    if (this.shared.findings.foreignConditions) return hostCondition(text, String(field.at(-1)));
+    if (this.shared.findings.foreignConditions) {
+      this.shared.names.seesSnapshots = true;
+      return hostCondition(text, String(field.at(-1)));
+    }
     try {
       const condition = new Condition(text);
       for (const reference of condition.references) this.#read(reference, field);

@@ -14,6 +14,7 @@ export async function judge({ completionPolicy = {}, outputSchema }: PromptStep,
   if (reply.finishReason === "length" && completionPolicy.onTruncation !== "accept") {
     return { fault: "was cut off at the output limit", truncated: true };
   }
+  if (reply.finishReason === "content-filter") return { fault: "was stopped by the provider's content filter" };
   if (text.trim() === "" && (completionPolicy.requireOutput || outputSchema)) return { fault: "is empty" };
   if (!outputSchema) return { output: text };
   const output = parseJson(unfence(text).content);
