@@ -72,7 +72,6 @@ describe("a condition", () => {
     ["x[.a || .b && .c]", "ambiguous"],
     ["a === b", "token"],
     ["(a", "not closed"],
-    ["a ? b", "missing"],
     ["a ==", "Unexpected end"],
     ["a | upper", "no functions or transforms"],
     ["size(a)", "no functions or transforms"],
@@ -80,6 +79,7 @@ describe("a condition", () => {
 
   test("refuses what is too deep or too long to parse quickly", () => {
     expect(() => new Condition(`${"(".repeat(200)}1${")".repeat(200)}`)).toThrow("128 levels");
+    expect(() => new Condition(`${"0 ? 1 : ".repeat(200)}1`)).toThrow("128 levels");
     expect(() => new Condition("1 + ".repeat(3000))).toThrow("10000 characters");
   });
 

@@ -34,12 +34,14 @@ function asLiteral(value: unknown): unknown {
  */
 function groupingFault(text: string): string | undefined {
   const sawOr = [false];
+  let ternaries = 0;
   for (const [token] of text.replace(STRING, "").matchAll(/\|\||&&|[()[\]{},?:]/g)) {
     if (token === "&&" && sawOr.at(-1)) return "`a || b && c` is ambiguous; write `a || (b && c)` or `(a || b) && c`";
     if ("([{".includes(token)) sawOr.push(false);
     else if (")]}".includes(token)) sawOr.pop();
     else sawOr[sawOr.length - 1] = token === "||";
-    if (sawOr.length > MAX_NESTING) return `is nested more than ${MAX_NESTING} levels deep`;
+    if (token === "?") ternaries++;
+    if (sawOr.length + ternaries > MAX_NESTING) return `is nested more than ${MAX_NESTING} levels deep`;
   }
   return sawOr.length > 1 ? "a bracket is not closed" : undefined;
 }
