@@ -271,6 +271,19 @@ describe.each(["claude", "codex"])("in a long session, %s", (name) => {
   });
 });
 
+test.each([
+  ["claude", "--continue"],
+  ["codex", "resume --last"],
+  ["gemini", "--resume latest"],
+  ["opencode", "--continue"],
+])("%s %s is not charged again for the earlier turns of its session", async (name, extra) => {
+  using it = await scene(name, ["usd=5"], () => ({ text: "Hello.", usage: USAGE }));
+  await it.drive("--max-turns", "1");
+  expect((await it.drive("--max-turns", "2", "--", ...extra.split(" "))).json.reason).toBe("max_turns");
+  expect(JSON.stringify(it.mock.requests.at(-1).body)).toContain("Hello.");
+  expect((await it.box.status()).budgets.usd.spent).toBe(billed(it.mock));
+});
+
 describe("Codex", () => {
   test("is held to the cap under governance meter, whatever provider its settings name", async () => {
     using it = await scene("codex", ["usd=0.01"], () => "Hello.");

@@ -27,7 +27,9 @@ interface Result {
   is_error: boolean;
   result?: string;
   api_error_status?: number;
+  /** For the whole session, which may be older than this turn. */
   modelUsage?: Record<string, ModelUsage>;
+  model_usage_since_last_result?: Record<string, ModelUsage>;
   permission_denials?: { tool_name: string; tool_input: unknown }[];
 }
 
@@ -43,14 +45,15 @@ function usedBy({ model, usage = {} }: Message): Used {
   return { model, inputTokens, cachedInputTokens: read, cacheWriteTokens: written, outputTokens: usage.output_tokens };
 }
 
+function usesOf({ model_usage_since_last_result: latest, modelUsage }: Result): Used[] {
+  return Object.values(latest ?? modelUsage ?? {}).map((usage) => ({
+    inputTokens: usage.inputTokens + usage.cacheReadInputTokens + usage.cacheCreationInputTokens,
+    outputTokens: usage.outputTokens,
+    dollars: usage.costUSD,
+  }));
+}
+
 function finish(turn: Listener, result: Result, resetsAt: number | undefined): void {
-  turn.usedInAll(
-    Object.values(result.modelUsage ?? {}).map((usage) => ({
-      inputTokens: usage.inputTokens + usage.cacheReadInputTokens + usage.cacheCreationInputTokens,
-      outputTokens: usage.outputTokens,
-      dollars: usage.costUSD,
-    })),
-  );
   for (const { tool_name, tool_input } of result.permission_denials ?? []) turn.denied(tool_name, tool_input);
   if (!result.is_error) return;
   const message = result.result ?? result.subtype;
@@ -77,6 +80,7 @@ export const claude: Client<Event> = {
 
   reader(turn) {
     let resetsAt: number | undefined;
+    let uses: Used[] = [];
     return (event) => {
       if (event.type === "assistant" && !event.error) {
         for (const { type, text, name, input } of event.message.content) {
@@ -93,6 +97,8 @@ export const claude: Client<Event> = {
         if (event.error_status === 401 && event.attempt >= LOGIN_ATTEMPTS) turn.giveUp({ kind: "login", message });
         else turn.note(`retrying after ${message}`);
       } else if (event.type === "result") {
+        uses = [...(event.model_usage_since_last_result ? uses : []), ...usesOf(event)];
+        turn.usedInAll(uses);
         finish(turn, event, resetsAt);
       }
     };

@@ -68,8 +68,8 @@ export const codex: Client<Event> = {
       if (type === "turn.failed" && error) {
         turn.failed({ kind: kindOf(error.message), message: error.message, resetsAt: resetIn(error.message) });
       }
-      if (!usage) return;
-      // Its counts are for the whole thread, so each replaces the last.
+      // Its counts are for the whole thread: each replaces the last, and a resumed thread's say nothing of this turn.
+      if (!usage || extra.includes("resume") || extra.includes("fork")) return;
       turn.used("thread", {
         model: modelOf(extra, env),
         inputTokens: usage.input_tokens,

@@ -1,18 +1,15 @@
 import { existsSync } from "node:fs";
 import type { Environment } from "../../process/lookup.ts";
 import { readDocument, validate } from "../../support/document.ts";
+import { settingsFolder } from "../limits/platform.ts";
 import priceList from "./price-list.validator.ts";
 import type { ConfiguredPrice } from "./schema.ts";
 
-export function priceListPath(env: Environment): string {
-  const configHome = env.XDG_CONFIG_HOME?.startsWith("/") ? env.XDG_CONFIG_HOME : `${env.HOME}/.config`;
-  return `${configHome}/agent-runtime/prices.yaml`;
-}
-
 /** The owner's prices by model name. They lie outside the workspace, like the store. */
 export async function loadPriceList(env: Environment): Promise<Map<string, ConfiguredPrice>> {
-  const path = priceListPath(env);
-  if (!existsSync(path)) return new Map();
+  const folder = settingsFolder(env);
+  const path = `${folder}/prices.yaml`;
+  if (!folder || !existsSync(path)) return new Map();
   const document = await readDocument(path, { code: "invalid_config", maxBytes: 2 ** 20 });
   return new Map(Object.entries((await validate(document, priceList)).models));
 }
