@@ -39,7 +39,8 @@ function plugin(argv: string[]): string {
       const last = messages.at(-1)?.info;
       // A subagent, or a turn that failed or that you interrupted, is left alone.
       if (session.parentID || last?.role !== "assistant" || last.error) return;
-      const { decision, reason } = await ask("Stop", id);
+      const { decision, reason, systemMessage: message } = await ask("Stop", id);
+      if (message) await client.tui.showToast({ body: { message, variant: "warning" } });
       if (decision !== "block") return void sentBack.delete(id);
       sentBack.add(id);
       const body = { agent: last.agent, parts: [{ type: "text", text: reason }] };

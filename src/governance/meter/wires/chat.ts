@@ -46,7 +46,7 @@ export const chat: Wire<Body, Event> = {
   ask(body) {
     const messages = listOf(body.messages);
     const parts = messages.flatMap(({ content }) => listOf(content));
-    const limits = LIMIT_FIELDS.flatMap((field) => count(body[field]) ?? []);
+    const limits = LIMIT_FIELDS.flatMap((field) => count(body[field]) || []);
     const grows = body.web_search_options || messages.some(({ audio }) => audio);
     return {
       model: body.model,
