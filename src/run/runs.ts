@@ -21,6 +21,8 @@ import type {
 import { newTicket } from "./workers/tickets.ts";
 
 const POLL_INTERVAL_MS = 100;
+/** A run that nobody has claimed this long after its creation lost its process in between. */
+const CLAIM_GRACE_MS = 5000;
 
 export interface RunRequest extends Settings {
   /** With every sub-manifest inline, as `loadAgent` gives it. */
@@ -102,8 +104,8 @@ export async function listRuns(runs: RunStore, filter: RunFilter): Promise<RunRe
   return wanted.sort((a, b) => b.createdAt - a.createdAt).slice(0, filter.limit);
 }
 
-export function isUnderWay({ status }: RunRecord): boolean {
-  return status === "created" || status === "queued" || status === "running";
+export function isUnderWay({ status, createdAt }: RunRecord): boolean {
+  return status === "created" ? now() - createdAt < CLAIM_GRACE_MS : status === "queued" || status === "running";
 }
 
 /** With `wait`, not until the run has stopped, for whatever reason. */

@@ -46,6 +46,11 @@ describe.concurrent("the examples", () => {
     }
   });
 
+  test("have a valid configuration", async () => {
+    const { json } = await sandbox().ok(["run", "validate", "--config", example("agent-runtime.config.yaml")]);
+    expect(json).toMatchObject({ valid: true, version: "1.0", modelCount: 1 });
+  });
+
   test("the approval needs no model", async () => {
     const box = sandbox();
     const start = ["run", "start", example("approval.agent.yaml"), "--run-id", "release"];

@@ -60,6 +60,17 @@ describe.concurrent("a run with --agent", () => {
     expect(new Set((await box.effects()).map(({ taskId }) => taskId)).size).toBe(2);
   });
 
+  test("that is killed makes the call in flight again, and the first still counts against the cap", async () => {
+    using mock = modelMock((_, index) => (index === 0 ? never() : "done"));
+    const box = await underAgent("--budget calls=5", mock, agent([prompt("a", "hi")]));
+    const live = box.start(START);
+    await until(() => mock.requests.length === 1);
+    live.kill("SIGKILL");
+    await live.done;
+    expect((await box.ok(RESUME)).json.output).toBe("done");
+    expect((await box.status()).budgets.calls.remaining).toBe(3);
+  });
+
   test("in parallel never spends more than the cap", async () => {
     using mock = modelMock(() => ({ text: "ok", usage: { output: 900 }, delayMs: 20 }));
     const steps = Array.from({ length: 12 }, (_, at) => prompt(`p${at}`, "hi", { maxOutputTokens: 1000 }));

@@ -122,6 +122,15 @@ describe.concurrent("a webhook", () => {
     expect((await run(agent([webhook("hook", server.url, { timeoutMs: 30, ...more })]))).status).toBe(expected);
   });
 
+  test("that is safe and has failed gets all its retries again on resume", async () => {
+    using server = hookServer(never);
+    const subject = await rig();
+    await subject.start(agent([webhook("hook", server.url, { method: "PUT", timeoutMs: 10, retries: 1 })]));
+    await subject.resume();
+    const tries = (await subject.events()).filter(({ type }) => type === "webhook.attempt.started");
+    expect(tries.map(({ data }) => data.attempt)).toEqual([1, 2, 1, 2]);
+  });
+
   test("whose connection breaks is not sent again behind the run's back", async () => {
     let received = 0;
     const data = (socket, bytes) => {

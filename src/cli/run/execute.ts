@@ -13,6 +13,7 @@ import { governanceIn } from "./fleet.ts";
 import { LineWriter } from "./lines.ts";
 import type { Progress } from "./progress.ts";
 import { exitCodeOf, summaryOf, type Whereabouts } from "./summary.ts";
+import { skipCycleSearch } from "./zod.ts";
 
 function lineSink(): EventSink {
   const lines = new LineWriter();
@@ -55,6 +56,7 @@ export async function execute(
   { store, adapters, source, queued }: Execution,
   begin: (engine: ExecutionEngine) => Promise<ExecutionHandle>,
 ): Promise<number> {
+  skipCycleSearch();
   const { progress, sink, conclude } = await presenter(args, args.store);
   const host: Host = {
     ...adapters,

@@ -42,7 +42,7 @@ function storeFlagFor(where: Whereabouts): string {
 }
 
 function nextCommand({ runId, status, pause, usage, ticket }: RunRecord, where: Whereabouts): string | undefined {
-  if (status !== "suspended" && status !== "interrupted" && status !== "failed") return undefined;
+  if (!["created", "suspended", "interrupted", "failed"].includes(status)) return undefined;
   const serverFlag = where instanceof URL ? ` --server ${shellWord(where.href.replace(/\/$/, ""))}` : "";
   // No server takes anybody's word for the outcome of an effect.
   const command = (verb: string): string =>

@@ -4,7 +4,7 @@ import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { retry } from "../../support/retry.ts";
 import type { Action, Outcome } from "../adapters.ts";
 import { emit, type StepContext } from "../steps/step.ts";
-import { Paused } from "./halts.ts";
+import { isOutage, Paused, pauseFor } from "./halts.ts";
 
 export interface Effect {
   /** Unique in the run, and the same on every resume. */
@@ -25,16 +25,20 @@ export interface Effect {
 
 export type EffectRecord = { tries: number } | { outcome: Outcome };
 
-/** Any other error leaves the outcome unknown. */
+/** Says what became of an effect that failed. Any other error leaves that unknown. */
 export class EffectError extends RuntimeError {
   constructor(
     code: string,
     message: string,
     /** `unsent`: it never left. `refused`: the other side said no. `applied`: it worked, but the reply is unusable. */
-    readonly fate: "unsent" | "refused" | "applied",
+    readonly fate: "unsent" | "refused" | "applied" | "unknown",
   ) {
     super(code, message);
   }
+}
+
+export function effectFate(error: unknown): EffectError["fate"] {
+  return error instanceof EffectError ? error.fate : "unknown";
 }
 
 function unknownEffect({ key, description }: Effect, stepKey: string, cause: string): Paused {
@@ -58,7 +62,7 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
       journal.record(effect.key, { outcome });
       return outcome;
     } catch (error) {
-      inDoubt ||= !(error instanceof EffectError) || error.fate === "applied";
+      inDoubt ||= effectFate(error) === "unknown" || effectFate(error) === "applied";
       if (!inDoubt) journal.record(effect.key, null);
       throw error;
     }
@@ -71,10 +75,12 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
       signal,
     );
   } catch (error) {
-    const explained = error instanceof RuntimeError && error.resumable;
-    const applied = error instanceof EffectError && error.fate === "applied";
-    if (!inDoubt || signal.aborted || explained || applied || effect.repeatable(tries)) throw error;
-    throw unknownEffect(effect, context.key, messageOf(error));
+    const stopped = signal.aborted || isOutage(error) || pauseFor(error);
+    if (!inDoubt || stopped || effectFate(error) === "applied") throw error;
+    if (!effect.repeatable(tries)) throw unknownEffect(effect, context.key, messageOf(error));
+    // It is safe to repeat, so a resume starts afresh, with all its retries.
+    journal.record(effect.key, null);
+    throw error;
   }
 }
 

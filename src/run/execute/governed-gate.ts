@@ -9,7 +9,7 @@ import type { Governance, Host } from "../adapters.ts";
 import { governedModels } from "../models/governed.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { NewRun, RunRecord } from "../store/run-store.ts";
-import { EffectError } from "./effect.ts";
+import { effectFate } from "./effect.ts";
 import type { Gate } from "./gate.ts";
 
 /** How long an effect waits for calls in flight to leave it room. */
@@ -33,8 +33,9 @@ export async function tenantOf(
 }
 
 export function recordFailure(hold: Hold, error: unknown): Promise<unknown> {
-  if (!(error instanceof EffectError)) return hold.indeterminate(messageOf(error));
-  return error.fate === "unsent" ? hold.notApplied(error.message) : hold.settle({}, error.message);
+  const [fate, reason] = [effectFate(error), messageOf(error)];
+  if (fate === "unknown") return hold.indeterminate(reason);
+  return fate === "unsent" ? hold.notApplied(reason) : hold.settle({}, reason);
 }
 
 /** Each attempt takes a binding of its own, so a run that a change to its agent stopped goes on when resumed. */

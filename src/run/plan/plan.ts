@@ -20,7 +20,7 @@ function extension({ extensions }: Step | AgentManifest, name: string): unknown 
   return member(extensions?.agentRuntime, name);
 }
 
-export function countSteps(steps: Step[]): number {
+function countSteps(steps: Step[]): number {
   return steps.reduce((count, step) => count + 1 + (step.type === "loop" ? countSteps(step.steps) : 0), 0);
 }
 

@@ -1,6 +1,6 @@
 import { EFFECTS } from "../../governance/limits/rules.ts";
 import { formatDuration } from "../../support/duration.ts";
-import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
+import { codeOf, messageOf } from "../../support/errors.ts";
 import { neverSent, retryAfterMs } from "../../support/http.ts";
 import type { Outcome } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
@@ -15,12 +15,15 @@ const RETRIED_STATUSES = [408, 425, 429, 500, 502, 503, 504];
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 30_000;
 
-/** For each error that another try may get past, the wait that the server asked for, if it did. */
-const transient = new WeakMap<object, number | undefined>();
-
-function mayPass<E extends Error>(error: E, delayMs?: number): E {
-  transient.set(error, delayMs);
-  return error;
+/** A failure that another try may get past. */
+class Transient extends EffectError {
+  constructor(
+    message: string,
+    fate: EffectError["fate"],
+    readonly retryAfterMs?: number,
+  ) {
+    super("webhook_failed", message, fate);
+  }
 }
 
 async function readOutput(response: Response, subject: string): Promise<unknown> {
@@ -60,18 +63,15 @@ async function send(
     if (response.ok) return { output: await readOutput(response, subject) };
     await response.body?.cancel();
     const note = status >= 300 && status < 400 ? "; redirects are not followed" : "";
-    const error = new EffectError("webhook_failed", `${subject} was answered with ${status}${note}`, "refused");
-    throw RETRIED_STATUSES.includes(status) ? mayPass(error, retryAfterMs(response.headers)) : error;
+    const message = `${subject} was answered with ${status}${note}`;
+    if (RETRIED_STATUSES.includes(status)) throw new Transient(message, "refused", retryAfterMs(response.headers));
+    throw new EffectError("webhook_failed", message, "refused");
   } catch (error) {
     context.run.signal.throwIfAborted();
     if (error instanceof EffectError) throw error;
-    if (neverSent(error)) {
-      throw mayPass(new EffectError("webhook_failed", `${subject} could not connect (${codeOf(error)})`, "unsent"));
-    }
-    const fault = deadline.aborted
-      ? `timed out after ${formatDuration(timeoutMs)}`
-      : `broke off (${codeOf(error) ?? messageOf(error)})`;
-    throw mayPass(new RuntimeError("webhook_failed", `${subject} ${fault}`));
+    if (neverSent(error)) throw new Transient(`${subject} could not connect (${codeOf(error)})`, "unsent");
+    if (deadline.aborted) throw new Transient(`${subject} timed out after ${formatDuration(timeoutMs)}`, "unknown");
+    throw new Transient(`${subject} broke off (${codeOf(error) ?? messageOf(error)})`, "unknown");
   }
 }
 
@@ -93,8 +93,8 @@ export function planWebhook(step: WebhookStep, planning: Planning): StepBody {
       announce: (attempt) => emit(context, "webhook.attempt.started", { attempt, method }),
       perform: (attempt) => send(step, request, context, attempt),
       retryDelay(error, tries) {
-        if (tries > retries || !(error instanceof Error) || !transient.has(error)) return undefined;
-        const delayMs = Math.min(transient.get(error) ?? FIRST_DELAY_MS * 2 ** (tries - 1), LONGEST_DELAY_MS);
+        if (tries > retries || !(error instanceof Transient)) return undefined;
+        const delayMs = Math.min(error.retryAfterMs ?? FIRST_DELAY_MS * 2 ** (tries - 1), LONGEST_DELAY_MS);
         emit(context, "webhook.retry.scheduled", { attempt: tries, delayMs, reason: error.message });
         return delayMs;
       },
