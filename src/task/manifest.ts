@@ -5,6 +5,7 @@ import manifestValidator from "./manifest.validator.ts";
 import type { TaskManifest } from "./schema.ts";
 
 const code = "invalid_manifest";
+const NULLABLE = ["description", "output_contains", "workdir", "env", "max_output_bytes", "max_context_bytes"];
 
 export async function readTaskManifest(path: string): Promise<TaskManifest> {
   return validateManifest(await readDocument(path, { code, maxBytes: MAX_MANIFEST_BYTES, format: "json" }));
@@ -14,7 +15,15 @@ export function parseTaskManifest(value: unknown): Promise<TaskManifest> {
   return validateManifest({ name: "Task manifest", code, value });
 }
 
-function validateManifest(document: Document): Promise<TaskManifest> {
+/** Programs that write manifests put `null` for an optional field that they leave out. */
+function withoutNulls(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  const given = Object.entries(value).filter(([key, field]) => field !== null || !NULLABLE.includes(key));
+  return Object.fromEntries(given.map(([key, field]) => [key, key === "acceptance" ? withoutNulls(field) : field]));
+}
+
+function validateManifest(written: Document): Promise<TaskManifest> {
+  const document = { ...written, value: withoutNulls(written.value) };
   const found = [...fractionsIn(document.text), ...problemsBeyondSchema(Object(document.value))];
   return validate(document, manifestValidator, () => [], found);
 }

@@ -82,6 +82,11 @@ describe.concurrent("a check", () => {
   });
 });
 
+test("a check timeout with no check to bound is refused", async () => {
+  const refusal = await goalTools().refused(...INIT, "--acceptance", "a=b", "--check-timeout", "1h");
+  expect(refusal).toEqual({ error: "usage", message: "--check-timeout needs --check" });
+});
+
 describe.concurrent("a protected file", () => {
   const files = {
     Makefile: "test:\n",

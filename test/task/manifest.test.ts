@@ -21,6 +21,12 @@ describe.concurrent("a Task manifest", () => {
     expect((await taskBox({}, { "agent.json": text }).ok(["task", "run"])).json.accepted).toBe(true);
   });
 
+  test("may give null for an optional field", async () => {
+    const acceptance = { exit_codes: [0], output_contains: null };
+    const box = taskBox({ acceptance, description: null, workdir: null, env: null, max_output_bytes: null });
+    expect((await box.ok(["task", "run"])).json.accepted).toBe(true);
+  });
+
   test("has all its problems reported at once, with lines", async () => {
     const { error, message } = await refusal(taskBox({ id: "Bad", timeout: "25h", enviroment: [], workdri: "." }));
     expect(error).toBe("invalid_manifest");

@@ -8,6 +8,7 @@ import { checkFlags, goalFlags, protectFlag } from "./flags.ts";
 import { changeNamedGoal } from "./journal.ts";
 
 function itemsOf(acceptances: string[], checks: string[], checkTimeout: string | undefined): ItemInput[] {
+  if (checkTimeout !== undefined && checks.length === 0) throw usageError("--check-timeout needs --check");
   const items = acceptances.map((text): ItemInput => {
     const [id, acceptance] = pair("acceptance", "ITEM=TEXT", text);
     return { id, acceptance, checkTimeout };
