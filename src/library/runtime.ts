@@ -14,8 +14,12 @@ import { fileManifests, readRunDocument, readRunFile } from "../run/manifest/loa
 import type { AgentManifest, AgentRunManifest } from "../run/manifest/schema.ts";
 import { overriding } from "../run/manifest/variables.ts";
 import type { ArtifactReference } from "../run/models/schema.ts";
+import { storeControlPlane } from "../run/remote/control-plane.ts";
+import type { RemoteComputeLauncher } from "../run/remote/launcher.ts";
+import { remoteEngine } from "../run/remote/remote-engine.ts";
 import { answerApproval, type RunRequest, type RunResult, resolveEffect } from "../run/runs.ts";
 import { sqlRunStore } from "../run/store/sql-run-store.ts";
+import type { Worker, WorkerOptions } from "../run/workers/worker.ts";
 import { openStore, storeLocation } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import type { TaskResult } from "../task/run.ts";
@@ -58,6 +62,12 @@ export interface Runtime extends AsyncDisposable {
   prepare(manifest: string | AgentManifest | AgentRunManifest, options?: RunOptions): Promise<RunRequest>;
   /** For runs that are not to be waited for. */
   readonly engine: ExecutionEngine;
+  /** An engine that hands runs to the workers of a PostgreSQL store. */
+  queue(): Promise<ExecutionEngine>;
+  /** Makes this process one of those workers, until it is drained or the runtime is closed. */
+  work(options: WorkerOptions): Promise<Worker>;
+  /** An engine that executes each attempt on the launcher's compute, and keeps the run in this store. */
+  remote(launcher: RemoteComputeLauncher): ExecutionEngine;
   /** Interrupts the runs under way, which stay resumable, and closes the store. */
   close(): Promise<void>;
 }
@@ -114,6 +124,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const engine = localEngine(host, { signal: closing.signal });
 
   const awaited = new Set<Promise<RunResult>>();
+  const elsewhere = new AsyncDisposableStack();
 
   function resultOf(started: Promise<ExecutionHandle>): Promise<RunResult> {
     const result = started.then((handle) => engine.result(handle)).finally(() => awaited.delete(result));
@@ -124,7 +135,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   async function close(): Promise<void> {
     if (closing.signal.aborted) return;
     closing.abort();
-    await Promise.allSettled([...awaited, engine.idle()]);
+    await Promise.allSettled([...awaited, engine.idle(), elsewhere.disposeAsync()]);
     await store.close();
   }
 
@@ -140,6 +151,19 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     resume: (runId, settings) => resultOf(engine.resume({ ...settings, runId })),
     details: (runId) => runDetails(host, runId),
     readArtifact: (artifact) => artifactStoreOf(host).get(artifact),
+
+    queue: async () =>
+      (await import("../run/workers/queue-engine.ts")).queueEngine(store, { governance: host.governance }),
+
+    async work(workerOptions) {
+      const { startWorker } = await import("../run/workers/worker.ts");
+      return elsewhere.adopt(await startWorker(store, host, workerOptions), (worker) => worker.drain());
+    },
+
+    remote: (launcher) =>
+      elsewhere.adopt(remoteEngine(storeControlPlane(host), launcher, { signal: closing.signal }), (remote) =>
+        remote.idle(),
+      ),
 
     async answer(runId, answer) {
       if (answer.approved) refuseInsideTask("approving a step");

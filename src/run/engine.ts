@@ -47,11 +47,11 @@ interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover"> {
 
 /** Settles as `promise` does, or rejects as soon as the signal aborts. */
 export async function unlessAborted<T>(promise: T, signal: AbortSignal | undefined): Promise<Awaited<T>> {
-  signal?.throwIfAborted();
   const { promise: aborted, reject } = Promise.withResolvers<never>();
   const abort = (): void => reject(signal?.reason);
+  if (signal?.aborted) abort();
   signal?.addEventListener("abort", abort);
-  return Promise.race([promise, aborted]).finally(() => signal?.removeEventListener("abort", abort));
+  return Promise.race([aborted, promise]).finally(() => signal?.removeEventListener("abort", abort));
 }
 
 /** What every engine does through the store alone. */

@@ -9,6 +9,7 @@ import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
 import { openStore } from "../../src/store/open.ts";
 import { failure } from "../governance/support.ts";
 import { agent, approval, checked, hookServer, never, prompt, webhook } from "../run/support.ts";
+import { code, NO_BUBBLEWRAP } from "../sandbox/support.ts";
 import { modalStandIn } from "../support/modal-stand-in.ts";
 import { modelMock } from "../support/model-mock.ts";
 import { BINARY, sandbox, until } from "../support/sandbox.ts";
@@ -30,7 +31,12 @@ async function remote(makeLauncher, { model, hook, machine } = {}) {
   const hooks = hookServer(hook);
   const box = sandbox({ "agent-runtime.config.json": mock.config });
   const runs = sqlRunStore(await openStore(box.store));
-  const inner = makeLauncher({ cwd: box.dir, env: mock.env, flags: ["--allow-webhook", hooks.url], ...machine });
+  const inner = makeLauncher({
+    cwd: box.dir,
+    env: { ...mock.env, PATH: box.env.PATH },
+    flags: ["--allow-webhook", hooks.url],
+    ...machine,
+  });
   const computes = [];
   const sent = [];
   async function launch(order) {
@@ -77,6 +83,17 @@ describe.concurrent.each([
     expect((await r.box.ok(["run", "result", "r"])).json.output).toBe("two");
     await r.submit(chain("confidential", "two"));
     expect(r.computes).toMatchObject([{ cancelled: true }]);
+  });
+
+  test.skipIf(NO_BUBBLEWRAP)("keeps its artifacts with the control plane, and reads them back", async () => {
+    using r = await remote(launcher);
+    const steps = [
+      code("make", "shell", "printf made >output/a.txt"),
+      code("read", "shell", "cat input/a.txt", { inputs: ["a.txt"] }),
+    ];
+    await r.submit(agent(steps));
+    const { output, artifacts } = await r.result();
+    expect([output, Buffer.from(await r.runs.artifacts.get(artifacts[0])).toString()]).toEqual(["made", "made"]);
   });
 
   test("takes and gives more than fits in one message", async () => {

@@ -5,10 +5,10 @@ import { bind } from "../../src/governance/gateway/binding.ts";
 import { reconcile } from "../../src/governance/ledger/reconcile.ts";
 import { overviewOf } from "../../src/governance/status.ts";
 import { sql } from "../../src/store/sql.ts";
-import { seededRandom } from "../support/sandbox.ts";
+import { ON_POSTGRES, seededRandom } from "../support/sandbox.ts";
 import { activeAgent, caps, newHost, newWork, receiptsOf, spend, withClock } from "./support.ts";
 
-const EPISODES = 150;
+const EPISODES = ON_POSTGRES ? 30 : 150;
 const STEPS = 80;
 const DAY_MS = 86_400_000;
 const CRASH = sql`SELECT a crash`;

@@ -3,7 +3,7 @@ import { describe, expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import { localEngine } from "../../src/run/engine.ts";
 import { modelMock } from "../support/model-mock.ts";
-import { sandbox, seededRandom, until } from "../support/sandbox.ts";
+import { ON_POSTGRES, sandbox, seededRandom, until } from "../support/sandbox.ts";
 import { agent, hookServer, loop, never, project, prompt, rig, scriptedModel, webhook } from "./support.ts";
 
 const START = ["run", "start", "a.json", "--run-id", "r"];
@@ -135,6 +135,7 @@ describe.concurrent("a run", () => {
     expect(result.json.output).toBe(cells.join("\n\n"));
     expect(kills).toBeGreaterThan(2);
     expect(mock.requests.length).toBeLessThan(48 + kills);
+    if (ON_POSTGRES) return;
     using database = new Database(box.store);
     expect(database.query("PRAGMA integrity_check").values()).toEqual([["ok"]]);
   });

@@ -1,5 +1,6 @@
 import { RuntimeError } from "../../support/errors.ts";
-import type { ArtifactStore, Host } from "../adapters.ts";
+import type { Host } from "../adapters.ts";
+import { artifactStoreOf } from "../artifacts/lookup.ts";
 import { type ExecutionEngine, type ExecutionHandle, readingEngine } from "../engine.ts";
 import type { RunEvent } from "../events.ts";
 import { addendum, createRun, isFinal, noSuchRun, type RunRequest } from "../runs.ts";
@@ -33,12 +34,8 @@ function requireUngoverned({ agent }: { agent?: string }): void {
   throw new RuntimeError("invalid_config", `${reason}; submit the run to workers instead`);
 }
 
-function servicesFor({ runs, artifacts }: Keeper, runId: string, attempt: number): RunServices {
-  function artifactStore(): ArtifactStore {
-    if (artifacts) return artifacts;
-    throw new RuntimeError("invalid_config", "the control plane stores no artifacts");
-  }
-
+function servicesFor(keeper: Keeper, runId: string, attempt: number): RunServices {
+  const { runs } = keeper;
   return {
     find: () => runs.find(runId),
     definition: () => runs.definition(runId),
@@ -55,8 +52,8 @@ function servicesFor({ runs, artifacts }: Keeper, runId: string, attempt: number
       return accepted ? run : undefined;
     },
     putArtifact: (name, mediaType, base64) =>
-      artifactStore().put({ name, mediaType, data: Uint8Array.fromBase64(base64), runId }),
-    getArtifact: async (reference) => (await artifactStore().get(reference)).toBase64(),
+      artifactStoreOf(keeper).put({ name, mediaType, data: Uint8Array.fromBase64(base64), runId }),
+    getArtifact: async (reference) => (await artifactStoreOf(keeper).get(reference)).toBase64(),
   };
 }
 

@@ -37,7 +37,20 @@ const IDLE_TIMEOUT_MS = 60_000;
 /** Each write is one gRPC message, and those have a limit. */
 const MAX_WRITE_BYTES = 2 ** 20;
 
-let defaultClient: Promise<ModalApi> | undefined;
+let sdkClient: Promise<ModalClient> | undefined;
+
+function defaultClient(): Promise<ModalClient> {
+  sdkClient ??= import("modal").then((sdk) => new sdk.ModalClient());
+  return sdkClient;
+}
+
+/** Found without calling the service. */
+export async function credentialsProblem(): Promise<string | undefined> {
+  const { tokenId, oauthRefreshToken } = (await defaultClient()).profile;
+  return tokenId || oauthRefreshToken
+    ? undefined
+    : "Modal needs MODAL_TOKEN_ID and MODAL_TOKEN_SECRET, or ~/.modal.toml";
+}
 
 async function writeTo({ stdin }: ModalProcess, bytes: Uint8Array): Promise<void> {
   for (let at = 0; at < bytes.length; at += MAX_WRITE_BYTES)
@@ -55,8 +68,7 @@ export async function startOnModal(
     await ending;
   };
   try {
-    if (!given) defaultClient ??= import("modal").then(({ ModalClient }) => new ModalClient());
-    const client = (given ?? (await defaultClient)) as ModalApi;
+    const client: ModalApi = given ?? (await defaultClient());
     sandbox = await client.sandboxes.create(
       await client.apps.fromName(app, { createIfMissing: true }),
       client.images.fromRegistry(image),

@@ -76,7 +76,7 @@ export function remoteEngine(
   plane: RemoteExecutionControlPlane,
   launcher: RemoteComputeLauncher,
   { signal }: { signal?: AbortSignal } = {},
-): ExecutionEngine {
+): ExecutionEngine & { idle(): Promise<void> } {
   const attempts = new Map<string, Promise<unknown>>();
 
   async function execute(runId: string, lease: Lease, settings: Settings, onBegun: () => void): Promise<Failure> {
@@ -117,6 +117,7 @@ export function remoteEngine(
   }
 
   return {
+    idle: async () => void (await Promise.all(attempts.values())),
     submit: async (request) => begin((await plane.record(request)).runId, request),
     resume: ({ runId, ...settings }) => begin(runId, settings),
     status: (handle) => plane.status(handle),

@@ -6,8 +6,8 @@ import { sandboxAdapter } from "./adapter.ts";
 import type { SandboxSettings } from "./schema.ts";
 
 /** Code that was written for an image, or for a mounted folder, would not find its packages elsewhere. */
-function providerNames({ provider, images, mounts }: SandboxSettings): NonNullable<SandboxSettings["provider"]>[] {
-  if (provider) return [provider];
+function providerNames({ provider, images, mounts }: SandboxSettings): ("bubblewrap" | "docker" | "podman")[] {
+  if (provider && provider !== "modal") return [provider];
   if (mounts) return ["bubblewrap"];
   return images || process.platform !== "linux" ? ["docker", "podman"] : ["bubblewrap", "docker", "podman"];
 }
@@ -19,6 +19,7 @@ export function configuredSandbox(
 ): SandboxAdapter {
   const { images, mounts } = sandbox;
   return sandboxAdapter(async () => {
+    if (sandbox.provider === "modal") return [(await import("./modal.ts")).modalProvider({ images })];
     const { bubblewrapProvider } = await import("./bubblewrap.ts");
     const { containerProvider } = await import("./container.ts");
     return providerNames(sandbox).map((name) =>

@@ -1,16 +1,15 @@
 import { BASE_ENV_NAMES, type Environment, findExecutable, pickEnv } from "../../process/lookup.ts";
 import { type ProgramResult, runProgram } from "../../process/program.ts";
 import { runProcess } from "../../process/run.ts";
-import type { Language } from "./languages.ts";
+import { type Images, imageFor } from "./languages.ts";
 import { type Limits, PROBE_TIMEOUT_MS, SANDBOX_USER, type SandboxProvider, WORKSPACE } from "./provider.ts";
 
 export interface ContainerOptions {
   engine: "docker" | "podman";
   env: Environment;
-  images?: Partial<Record<Language["family"], string>>;
+  images?: Images;
 }
 
-const DEFAULT_IMAGES = { python: "python:3.12-slim", shell: "python:3.12-slim", javascript: "oven/bun:1-slim" };
 /** What the engine's client needs to find its daemon, its settings and its images. None reaches the container. */
 const ENGINE_ENV = /^(DOCKER_|CONTAINERS?_|XDG_|DBUS_SESSION_BUS_ADDRESS$|SSH_AUTH_SOCK$)/;
 const KILLED = 137;
@@ -46,12 +45,11 @@ export function containerProvider({ engine, env, images }: ContainerOptions): Sa
   const engineEnv = pickEnv([...BASE_ENV_NAMES, ...Object.keys(env).filter((name) => ENGINE_ENV.test(name))], env);
   const ask = (...args: string[]): Promise<ProgramResult> =>
     runProgram([executable, ...args], { cwd: "/", env: engineEnv, timeoutMs: PROBE_TIMEOUT_MS });
-  const imageOf = ({ family }: Language): string => images?.[family] ?? DEFAULT_IMAGES[family];
 
   return {
     async problem(language) {
       if (!executable) return `${engine} is not installed`;
-      const image = imageOf(language);
+      const image = imageFor(language, images);
       const { ok, complaint } = await ask("image", "inspect", "--format={{.Id}}", image);
       if (/no such image|image not known/i.test(complaint))
         return `${engine} lacks an image; run: ${engine} pull ${image}`;
@@ -61,7 +59,7 @@ export function containerProvider({ engine, env, images }: ContainerOptions): Sa
     async run({ language, argv, stdin, stdout, stderr, limits, signal }) {
       const name = `agent-runtime-${crypto.randomUUID()}`;
       const options = ["--rm", "--interactive", "--pull=never", `--name=${name}`, "--entrypoint=/bin/sh"];
-      const program = [imageOf(language), "-c", `cd ${WORKSPACE}; ${LIFELINE}`, `${stdin.length}`, ...argv];
+      const program = [imageFor(language, images), "-c", `cd ${WORKSPACE}; ${LIFELINE}`, `${stdin.length}`, ...argv];
       const { ending, exitCode } = await runProcess({
         argv: [executable, "run", ...options, ...isolation(limits), ...NO_PROXIES[engine], ...program],
         cwd: "/",

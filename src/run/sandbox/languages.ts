@@ -16,3 +16,11 @@ export const LANGUAGES = new Map<string, Language>([
   ["sh", SHELL],
   ["bash", { ...SHELL, interpreter: ["bash"] }],
 ]);
+
+export type Images = Partial<Record<Language["family"], string>>;
+
+const DEFAULT_IMAGES = { python: "python:3.12-slim", shell: "python:3.12-slim", javascript: "oven/bun:1-slim" };
+
+export function imageFor({ family }: Language, images?: Images): string {
+  return images?.[family] ?? DEFAULT_IMAGES[family];
+}

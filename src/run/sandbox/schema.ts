@@ -5,7 +5,7 @@ import { Charges, Count, Text } from "../config/fields.ts";
 const Image = Type.Optional(Type.String({ pattern: "^\\w\\S*$", errorMessage: "must be the name of an image" }));
 
 export const SandboxSettings = Closed({
-  provider: Type.Optional(Type.Enum(["bubblewrap", "docker", "podman"])),
+  provider: Type.Optional(Type.Enum(["bubblewrap", "docker", "podman", "modal"])),
   images: Type.Optional(Closed({ python: Image, javascript: Image, shell: Image })),
   mounts: Type.Optional(Type.Array(Text)),
   environment: Type.Optional(Type.Array(Text)),

@@ -1,4 +1,5 @@
 import type { Job } from "pg-boss";
+import { pickEnv } from "../../process/lookup.ts";
 import type { Store } from "../../store/store.ts";
 import { stopwatch } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
@@ -18,6 +19,8 @@ const POLLING = { pollingIntervalSeconds: 1, notifyPollingIntervalSeconds: 1, he
 export interface WorkerOptions {
   /** How many runs it executes at once. */
   concurrency: number;
+  /** The variables that a manifest may read as a webhook's headers. Whoever submits is not trusted with the rest. */
+  env?: string[];
   /** Hears of trouble that the worker carries on through, such as an outage of the store. */
   onProblem?(error: RuntimeError): void;
 }
@@ -40,7 +43,7 @@ function oneAtATime(): Shift["alone"] {
 export async function startWorker(
   store: Store,
   adapters: Omit<Host, "runs">,
-  { concurrency, onProblem = () => {} }: WorkerOptions,
+  { concurrency, env = [], onProblem = () => {} }: WorkerOptions,
 ): Promise<Worker> {
   // In an outage every slot meets the same error every second.
   let sinceReport: (() => number) | undefined;
@@ -56,7 +59,7 @@ export async function startWorker(
   const boss = await startBoss(store, SUPERVISION, report);
   const draining = new AbortController();
   const leaving = new AbortController();
-  const host = { ...adapters, runs: sqlRunStore(store) };
+  const host = { ...adapters, env: pickEnv(env, adapters.env ?? {}), runs: sqlRunStore(store) };
   const shift: Shift = { host, draining: draining.signal, leaving: leaving.signal, alone: oneAtATime() };
 
   async function handle({ id, retryCount, data }: Job<JobData>): Promise<void> {

@@ -1,8 +1,12 @@
+import { sleep, stopwatch } from "../../support/clock.ts";
 import { type Statement, sql } from "../sql.ts";
 import type { Locks } from "../store.ts";
 import type { Connections, Session } from "./connections.ts";
 import { queryOf } from "./values.ts";
 
+/** Long enough for the server to hear that a holder has just let go, or died. */
+const WAIT_MS = 250;
+const WAIT_STEP_MS = 10;
 const RETAKE_INTERVAL_MS = 500;
 
 /** Advisory locks, which last as long as the connection that took them. All of a store's share one. */
@@ -20,7 +24,10 @@ export class SessionLocks implements Locks {
     this.#held.add(name);
     let taken = false;
     try {
-      taken = await this.#call(sql`pg_try_advisory_lock`, name);
+      for (const elapsedMs = stopwatch(); ; await sleep(WAIT_STEP_MS)) {
+        taken = await this.#call(sql`pg_try_advisory_lock`, name);
+        if (taken || elapsedMs() > WAIT_MS) break;
+      }
     } finally {
       if (!taken) this.#release(name);
     }
