@@ -95,6 +95,17 @@ test("nothing acts outside while an earlier step could still fail, and nothing p
   expect([models.prompts, server.requests]).toEqual([["fail", "overtakes"], []]);
 });
 
+test("a code step gets every earlier result, and does not keep the steps before it from overlapping", async () => {
+  const { models, inFlight, answer } = heldModel();
+  const sandbox = { execute: async ({ variables }) => ({ exitCode: 0, output: variables }) };
+  const steps = [writing("a", "a"), writing("b", "b"), { id: "c", type: "code", language: "python", code: "" }];
+  const result = run(agent(steps), { models, sandbox }, { parallel: 4 });
+  await inFlight("a", "b");
+  answer("b");
+  answer("a");
+  expect(JSON.stringify((await result).output)).toBe('{"a":"A","b":"B"}');
+});
+
 test("iterations overlap up to their concurrency, and give their results in order", async () => {
   const { models, inFlight, answer } = heldModel();
   const result = run(

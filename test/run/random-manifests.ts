@@ -7,7 +7,15 @@ const name = fc.constantFrom(...NAMES);
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 3 });
 const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 5 }, { arbitrary, weight: 1 });
 const condition = name.map((one) => `"1" in ("" + {{ ${one} }}) && !("7" in ("" + ${one}))`);
-const readable = fc.constantFrom(...NAMES, ...NAMES, "item", "index", "loop.iteration", "loop.previous.output");
+const readable = fc.constantFrom(
+  ...NAMES,
+  ...NAMES,
+  "item",
+  "index",
+  "loop.iteration",
+  "loop.previous.output",
+  "loop.previous.variables.b",
+);
 const text = fc.array(readable, { maxLength: 2 }).map((names) => names.map((one) => `{{ ${one} }}`).join(" "));
 const common = {
   when: rarely(condition),

@@ -104,6 +104,7 @@ describe("a loop", () => {
     ['the "last"', { resultVariable: "last" }, [say("{{ last }}")]],
     ["what `loop` holds about earlier ones", {}, [say("{{ loop.previous.output }}")]],
     ["what `loop` holds about earlier ones", { condition: "loop.outputs.length < 2" }, []],
+    ["reads every variable", {}, [loop("inner", {}, [say("{{ loop.previous.variables.item }}")])]],
     ["can end the others", {}, [approval("a", { onReject: "complete" })]],
     ["no problems", {}, [prompt("a", "{{ loop.index }}", { outputVariable: "seen" }), say("{{ seen }}")]],
     ["no problems", {}, [loop("inner", {}, [say("{{ loop.previous.output }}")])]],

@@ -1,6 +1,5 @@
 import type { Path, Problem } from "../../support/document.ts";
 import { didYouMean } from "../../support/suggest.ts";
-import type { Reference } from "../language/reference.ts";
 import { fold } from "../language/state.ts";
 
 /** Finding the likely name searches all the others, so only the first few unknown names get one. */
@@ -19,10 +18,8 @@ export class Names {
     this.#folded.add(fold(name));
   }
 
-  use(reference: Reference, path: Path, exact: boolean): void {
-    this.#uses.push({ name: reference[0], path, exact });
-    const [name, iteration = "previous", part = "variables"] = reference.map(fold);
-    this.seesSnapshots ||= name === "loop" && ["previous", "current"].includes(iteration) && part === "variables";
+  use(name: string, path: Path, exact: boolean): void {
+    this.#uses.push({ name, path, exact });
   }
 
   /** Whether two names differ only in case, so that what a template finds depends on which was written first. */

@@ -5,6 +5,7 @@ import type { AgentManifest, Step } from "../manifest/schema.ts";
 import { declarationProblems, declarationsOf } from "../manifest/variables.ts";
 import { planBody } from "../steps/kinds.ts";
 import type { PlannedAgent, PlannedStep } from "../steps/step.ts";
+import { REACH } from "./footprint.ts";
 import { Names } from "./names.ts";
 import { type Findings, type ManifestPlanning, Planning } from "./planning.ts";
 
@@ -84,6 +85,10 @@ function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">
   checkConnections(planning);
   for (const problem of names.unknown()) plan.problems.push(problem);
 
+  // A loop that copies the whole state needs every earlier step to have written to it.
+  for (const { step, footprint } of steps)
+    if (step.type === "loop" && names.seesSnapshots) footprint.extendTo(REACH.acts);
+
   const count = countSteps(manifest.steps);
   if (count > (manifest.limits?.maxSteps ?? Infinity)) {
     planning.problem(["limits", "maxSteps"], `the manifest has ${count} steps`);
@@ -98,7 +103,7 @@ function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">
     tools: shared.tools,
     reach: planning.footprint.reach,
     projected: projection === PROJECTION,
-    orderMatters: names.collide || names.seesSnapshots || plan.foreignConditions,
+    orderMatters: names.collide || plan.foreignConditions,
   };
   plan.agents.push(agent);
   return agent;

@@ -16,8 +16,10 @@ export type Requirement = (host: Omit<Host, "runs">, offline: boolean) => string
 
 export type Test = (context: StepContext, state: State) => boolean | Promise<boolean>;
 
-/** Stands in a footprint for the parts of `loop` that earlier iterations made. No variable can have this name. */
+// These stand in footprints for parts of `loop`: what earlier iterations made, and their copies of the whole state.
+// No variable can have such a name.
 export const EARLIER_ITERATIONS = "loop.previous";
+export const SNAPSHOT = "loop.previous.variables";
 
 /** What the steps of a run's manifests share while they are planned. */
 export interface Findings {
@@ -104,10 +106,15 @@ export class Planning {
   }
 
   #read(reference: Reference, field: Path, exact = false): void {
-    const [name, part] = reference.map(fold);
-    this.shared.names.use(reference, [...this.path, ...field], exact);
+    this.shared.names.use(reference[0], [...this.path, ...field], exact);
     this.footprint.read(reference[0]);
-    if (name === "loop" && part !== "index" && part !== "iteration") this.footprint.read(EARLIER_ITERATIONS);
+    // A reference that stops short takes in all that lies below it.
+    const [name, part = "previous", detail = "variables"] = reference.map(fold);
+    if (name !== "loop" || part === "index" || part === "iteration") return;
+    this.footprint.read(EARLIER_ITERATIONS);
+    if ((part !== "previous" && part !== "current") || detail !== "variables") return;
+    this.footprint.read(SNAPSHOT);
+    this.shared.names.seesSnapshots = true;
   }
 }
 

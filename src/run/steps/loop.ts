@@ -5,7 +5,7 @@ import { fold, type State } from "../language/state.ts";
 import type { LoopStep } from "../manifest/schema.ts";
 import type { Footprint } from "../plan/footprint.ts";
 import type { Names } from "../plan/names.ts";
-import { EARLIER_ITERATIONS, type Planning, type Test } from "../plan/planning.ts";
+import { EARLIER_ITERATIONS, type Planning, SNAPSHOT, type Test } from "../plan/planning.ts";
 import { type Items, itemsOf, loopOutput } from "./loop-items.ts";
 import { emit, enter, type PlannedStep, type StepBody, type StepContext } from "./step.ts";
 
@@ -118,6 +118,7 @@ class Loop {
 function dependency({ goal, item, index, result }: LoopPlan, iteration: Footprint): string | undefined {
   if (goal) return "a goal decides after each iteration whether there is another";
   if (iteration.finishes) return "an approval in one iteration can end the others";
+  if (iteration.reads.has(SNAPSHOT)) return "an iteration reads every variable, through `loop`";
   const written = new Set([...iteration.writes, ...(result ? [fold(result[0])] : []), EARLIER_ITERATIONS]);
   // These are set anew for each iteration. A dotted one sets only a part of its variable.
   const fresh = ["loop", ...[item, index].filter(({ length }) => length === 1).map(([name]) => fold(name))];
