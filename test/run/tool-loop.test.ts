@@ -35,7 +35,7 @@ test("tools run in order, errors go to the model, and the answer meets the schem
   const models = calling("look", "send", "hidden");
   const { output } = await run(agent([using("", { outputSchema: { type: "array" } })]), { models, tools });
   expect(output).toEqual([1, "mcp_tool_error", "tool_not_allowed"]);
-  expect(tools.calls).toEqual(["r:p#call0", "r:p#call1"]);
+  expect([tools.calls.length, new Set(tools.calls).size]).toEqual([2, 2]);
   expect(models.requests[0].tools.map(({ name }) => name)).toEqual(["look", "send"]);
 });
 
@@ -76,7 +76,7 @@ test("a lost call that only reads is made again", async () => {
   const subject = await rig({ models: calling("look"), tools });
   expect((await subject.start(agent([using("")]))).status).toBe("failed");
   expect((await subject.resume()).output).toBe('["seen"]');
-  expect(tools.calls).toEqual(["r:p#call0", "r:p#call0"]);
+  expect(tools.calls).toEqual([tools.calls[0], tools.calls[0]]);
 });
 
 test("a used-up token budget stops the tool batch", async () => {

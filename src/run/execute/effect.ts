@@ -12,7 +12,11 @@ export interface Effect {
   /** For people, as in "the POST to https://example.com". */
   description: string;
   /** What governance is asked to admit. Without it, the effect is not governed. */
-  action?: Action & { input: unknown };
+  action?: Action & {
+    input: unknown;
+    /** It leaves nothing to reconcile, so after a crash it is simply charged. */
+    diesWithHolder?: boolean;
+  };
   idempotencyKey: string;
   /** Whether it may be sent again after `tries` tries, of which one may have been applied. */
   repeatable(tries: number): boolean;

@@ -96,7 +96,12 @@ export function planCode(step: CodeStep, planning: Planning): StepBody {
     const { output } = await performEffect(context, {
       key: `${context.key}#code`,
       description: `the ${language} code`,
-      action: { ...EFFECTS.code, charges: context.run.host.sandbox?.charges, input: { language, code: step.code } },
+      action: {
+        ...EFFECTS.code,
+        diesWithHolder: true,
+        charges: context.run.host.sandbox?.charges,
+        input: { language, code: step.code },
+      },
       idempotencyKey: idempotencyKeyOf(context, context.key),
       repeatable: () => true,
       announce: () => emit(context, "code.execution.started", { language }),

@@ -2,8 +2,9 @@ import type { Outcome, Tool } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
 import type { PromptStep } from "../manifest/schema.ts";
 import type { Message, ToolCall } from "../models/schema.ts";
-import { emit, idempotencyKeyOf, type StepContext, stepCall } from "./step.ts";
+import { emit, type StepContext, stepCall } from "./step.ts";
 
+const NO_RESULT = { applied: true, note: "The call succeeded. It has no result to show." };
 const IDEMPOTENT_TRIES = 3;
 const RETRY_DELAY_MS = 250;
 
@@ -12,8 +13,19 @@ export function toolsOf({ tools = [] }: PromptStep, { run, agent }: StepContext)
   return [...new Set(tools)].flatMap((name) => run.tools.get(agent.manifest)?.get(name) ?? []);
 }
 
-export function resultMessage({ id, name }: ToolCall, outcome: Outcome): Message {
+export function resultMessage({ id, name }: ToolCall, given: Outcome): Message {
+  // A model that was shown nothing, as after `run resolve --applied`, might well call again.
+  const outcome = given.output === undefined && !given.error ? { ...given, output: NO_RESULT } : given;
   return { role: "tool", content: [{ type: "tool-result", result: { callId: id, name, ...outcome } }] };
+}
+
+/** Random, since a server would take a later run under the same ID for a repeat. It is committed with the intent. */
+function idempotencyKeyFor(callKey: string, { run: { journal } }: StepContext): string {
+  const key = callKey.replace("#call", "#key");
+  const recorded = journal.recall<string>(key);
+  const value = recorded ?? crypto.randomUUID();
+  if (!recorded) journal.record(key, value);
+  return value;
 }
 
 /** Makes one call, or recalls it. A call that fails is the model's to deal with, not the step's. */
@@ -26,7 +38,7 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
     return { error: { code: "tool_not_allowed", message: `there is no tool "${name}"` } };
   }
   const data = { toolCallId: call.id, toolName: name };
-  const idempotencyKey = idempotencyKeyOf(context, key);
+  const idempotencyKey = idempotencyKeyFor(key, context);
   const { connections = [] } = context.agent.manifest;
   return performEffect(context, {
     key,
@@ -36,6 +48,7 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
       operation: tool?.readOnly ? "read" : "write",
       destination: "local",
       ...tool?.action,
+      diesWithHolder: tool?.readOnly,
       input,
     },
     idempotencyKey,
