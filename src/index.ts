@@ -1,4 +1,11 @@
 // The library. docs/library.md describes it.
+export { type Context as EventContext, type Delivery, type Draft as EventDraft, Emitter } from "./events/emitter.ts";
+export { readEvents } from "./events/event-lines.ts";
+export { JsonlSink } from "./events/jsonl-sink.ts";
+export { type Observed, observe, tracesFromEnvironment } from "./events/observe.ts";
+export type { AnyEvent, LifecycleEvent } from "./events/schema.ts";
+export { MemorySink, type Sink, SinkError } from "./events/sink.ts";
+export type { Traces } from "./events/traces.ts";
 export type { DriveResult } from "./goal/drive/drive.ts";
 export type { Journal } from "./goal/journal/schema.ts";
 export { Denial } from "./governance/denial.ts";
@@ -39,6 +46,7 @@ export type { RunRequest, RunResult } from "./run/runs.ts";
 export { sandboxAdapter } from "./run/sandbox/adapter.ts";
 export type { SandboxProvider } from "./run/sandbox/provider.ts";
 export type { RunRecord, RunStore } from "./run/store/run-store.ts";
+export { HttpEngine } from "./server/http-engine.ts";
 export { RuntimeError } from "./support/errors.ts";
 export type { TaskManifest } from "./task/schema.ts";
 export type TaskResult = import("./task/run.ts").TaskResult<string>;

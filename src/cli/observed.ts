@@ -1,9 +1,7 @@
 // Runs a command under `--events` or the OpenTelemetry variables. Loaded only then.
 import type { Emitter } from "../events/emitter.ts";
-import { openScope } from "../events/observe.ts";
-import { tracesWanted, withScope } from "../events/scope.ts";
-import type { Traces } from "../events/traces.ts";
-import { messageOf } from "../support/errors.ts";
+import { openScope, tracesFromEnvironment } from "../events/observe.ts";
+import { withScope } from "../events/scope.ts";
 import { personReads, personWatches, printError } from "./output.ts";
 
 const warned = new Set<string>();
@@ -22,14 +20,9 @@ async function emitterTo(path: string): Promise<Emitter> {
   return new Emitter({ sinks: [new JsonlSink(path)], onSinkError: ({ message }) => warn("events_lost", message) });
 }
 
-async function tracesByEnvironment(): Promise<Traces | undefined> {
-  const lost = (message: string): Promise<undefined> => warn("spans_lost", message);
-  return (await import("../events/otlp.ts")).otlpTraces(lost).catch((error) => lost(messageOf(error)));
-}
-
 export async function observeCommand<T>(eventsPath: string | undefined, run: () => Promise<T>): Promise<T> {
   const emitter = eventsPath && eventsPath !== "none" ? await emitterTo(eventsPath) : undefined;
-  const traces = tracesWanted(process.env) ? await tracesByEnvironment() : undefined;
+  const traces = await tracesFromEnvironment((message) => warn("spans_lost", message));
   try {
     return await withScope(await openScope({ emitter, traces }), run);
   } finally {

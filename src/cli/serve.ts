@@ -15,6 +15,7 @@ import { show } from "./output.ts";
 import { moduleFlag } from "./run/flags.ts";
 import { configuredHost, hostFiles } from "./run/host.ts";
 import { interruption } from "./signals.ts";
+import { origin } from "./values.ts";
 
 const MAX_PORT = 65_535;
 
@@ -23,14 +24,17 @@ function portOf(text: string): number {
   throw usageError(`--port must be a number from 0 to ${MAX_PORT}, not "${text}"`);
 }
 
-function webhookRule(allowed: string[]): Host["refuseDestination"] {
-  const origins = allowed.map((text) => {
-    const url = URL.parse(text);
-    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
-    throw usageError(`--allow-webhook must be an origin such as https://hooks.example.com, not "${text}"`);
-  });
-  return (origin) =>
-    origins.includes(origin) ? undefined : `this server sends no webhooks to ${origin}; see serve --allow-webhook`;
+/** A submitted manifest reaches nothing that the flags do not name. */
+function webhookRules(
+  allowed: string[],
+  variables: string[],
+): Pick<Host, "env" | "refuseDestination" | "refuseVariable"> {
+  const origins = allowed.map((text) => origin("allow-webhook", text));
+  return {
+    env: pickEnv(variables),
+    refuseDestination: (to) => (origins.includes(to) ? undefined : `the server needs --allow-webhook ${to}`),
+    refuseVariable: (name) => (variables.includes(name) ? undefined : `the server needs --env ${name}`),
+  };
 }
 
 export default defineCommand({
@@ -70,16 +74,22 @@ export default defineCommand({
     // Its token can do all that the owner can.
     refuseInsideTask("serve");
     if (args.host === "") throw usageError("--host needs an address");
-    const [port, refuseDestination] = [portOf(args.port), webhookRule(args["allow-webhook"])];
+    const [port, webhooks] = [portOf(args.port), webhookRules(args["allow-webhook"], args.env)];
     const manifests = args.manifests === undefined ? undefined : fileManifests(resolveWorkspace(args.manifests));
     const files = hostFiles(args, { configuration: findConfiguration(".") });
     await using operator = await openHost(args);
-    const adapters = { ...(await configuredHost(files)), env: pickEnv(args.env), refuseDestination };
+    const adapters = { ...(await configuredHost(files)), ...webhooks };
     const { engineFor, stop } = enginesOn(operator.store, adapters);
 
     const stopped = new Promise((done) => interruption().addEventListener("abort", done));
     const listening = { address: args.host, port, allowedHosts: args["allow-host"] };
-    const server = serve(operator, { ...listening, engineFor, manifests, files });
+    const server = serve(operator, {
+      ...listening,
+      engineFor,
+      files,
+      manifests: manifests ?? adapters.manifests,
+      foreignConditions: adapters.conditions !== undefined,
+    });
     const { url, token } = server;
     await show({ url, token }, async () => {
       const { bold, cyan, dim } = await import("./style.ts");

@@ -27,3 +27,10 @@ export function pair(flag: string, shape: string, text: string): [string, string
   if (at < 0) throw usageError(`--${flag} must look like ${shape}, not "${text}"`);
   return [text.slice(0, at), text.slice(at + 1)];
 }
+
+/** A path is refused, since it would seem to narrow what is allowed and would not. */
+export function origin(flag: string, text: string): string {
+  const url = URL.parse(text);
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  throw usageError(`--${flag} must be an origin, such as https://hooks.example.com, with no path or password`);
+}

@@ -1,5 +1,6 @@
+import { messageOf } from "../support/errors.ts";
 import type { Context, Draft, Emitted, Emitter } from "./emitter.ts";
-import { type Scope, withScope } from "./scope.ts";
+import { type Scope, tracesWanted, withScope } from "./scope.ts";
 import type { Traces } from "./traces.ts";
 
 export interface Observers {
@@ -41,4 +42,12 @@ export async function observe<T>(observers: Observers, work: () => Promise<T>): 
   } catch (error) {
     return { ok: false, error, ...all };
   }
+}
+
+/** Traces sent where the `OTEL_EXPORTER_OTLP_*` variables say, if they do. `onError` is told of spans that are lost. */
+export async function tracesFromEnvironment(
+  onError: (message: string) => void = () => {},
+): Promise<Traces | undefined> {
+  if (!tracesWanted(process.env)) return undefined;
+  return (await import("./otlp.ts")).otlpTraces(onError).catch((error) => void onError(messageOf(error)));
 }

@@ -31,13 +31,12 @@ async function exporterOf(): Promise<SpanExporter> {
   throw new RuntimeError("invalid_config", "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or http/json");
 }
 
-/** Traces sent where the `OTEL_EXPORTER_OTLP_*` variables say. `onError` is told of spans that did not arrive. */
-export async function otlpTraces(onError?: (message: string) => void): Promise<Traces> {
+export async function otlpTraces(onError: (message: string) => void): Promise<Traces> {
   const exporter = await exporterOf();
   const reporting: SpanExporter = {
     export: (spans, done) =>
       exporter.export(spans, (result) => {
-        if (result.error) onError?.(`cannot export spans: ${messageOf(result.error)}`);
+        if (result.error) onError(`cannot export spans: ${messageOf(result.error)}`);
         done(result);
       }),
     shutdown: () => exporter.shutdown(),

@@ -3,6 +3,7 @@ import type { Environment } from "../process/lookup.ts";
 import { digestValue } from "../support/digest.ts";
 import { admitTask, type GovernedResult } from "../task/governed.ts";
 import { parseTaskManifest, readTaskManifest } from "../task/manifest.ts";
+import { observeRefusal, UNKNOWN_TASK } from "../task/observed.ts";
 import { runTask, type TaskResult } from "../task/run.ts";
 import type { TaskManifest } from "../task/schema.ts";
 import { prepareTask } from "../task/task.ts";
@@ -22,8 +23,10 @@ export async function runManifestTask(
   { env, governance }: { env: Environment; governance(): Promise<Host> },
   { workspace = ".", agent: agentId, ...options }: TaskOptions = {},
 ): Promise<TaskResult<string>> {
-  const manifest = await (typeof given === "string" ? readTaskManifest(given) : parseTaskManifest(given));
-  const task = prepareTask(manifest, workspace, env);
+  const manifest = await observeRefusal(UNKNOWN_TASK, () =>
+    typeof given === "string" ? readTaskManifest(given) : parseTaskManifest(given),
+  );
+  const task = await observeRefusal(manifest.id, () => prepareTask(manifest, workspace, env));
   const governor =
     agentId === undefined ? undefined : { host: await governance(), agentId, definition: digestValue(manifest) };
   const {
@@ -31,7 +34,7 @@ export async function runManifestTask(
     metering: __,
     ...result
   }: GovernedResult = governor
-    ? await (await admitTask(governor, task, options.signal))(options)
+    ? await (await observeRefusal(task.id, () => admitTask(governor, task, options.signal)))(options)
     : await runTask(task, options);
   return { ...result, output: result.output.toString() };
 }

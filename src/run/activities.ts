@@ -22,9 +22,10 @@ export interface ActivityListener {
   end?(activity: Activity, ending: Ending): void;
 }
 
-/** `each[2]/draft` is in `each[2]`, which is in `each`, which is in the run. */
+/** `each[2]/draft#model` is in `each[2]/draft`, that in `each[2]`, that in `each`, and that in the run. */
 function parentKeyOf(key: string): string {
-  return key.replace(/\[\d+\]$|#[^#]*$|\/?[^/[\]]*$/, "");
+  const inner = /#.*$|\[\d+\]$/.exec(key)?.index;
+  return key.slice(0, inner ?? Math.max(0, key.lastIndexOf("/")));
 }
 
 export class Activities {

@@ -28,6 +28,8 @@ export interface Host {
   env?: Environment;
   /** Why webhooks may not go to this origin, if they may not. */
   refuseDestination?(origin: string): string | undefined;
+  /** Why their headers may not read this variable, if they may not. Unlike `env`, it counts in an offline check. */
+  refuseVariable?(name: string): string | undefined;
 }
 
 export interface Governance extends Pick<Work, "findMission"> {

@@ -1,7 +1,7 @@
 import { sleep } from "../support/clock.ts";
 import { RuntimeError } from "../support/errors.ts";
 import type { ExecutionEngine, ExecutionHandle } from "./engine.ts";
-import type { Cursor, RunEvent } from "./events.ts";
+import { type Cursor, isAfter, type RunEvent } from "./events.ts";
 import { isUnderWay, type RunResult } from "./runs.ts";
 
 export interface FollowOptions {
@@ -13,10 +13,6 @@ export interface FollowOptions {
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
-
-function isAfter(event: Cursor, { attempt, sequence }: Cursor): boolean {
-  return event.attempt > attempt || (event.attempt === attempt && event.sequence > sequence);
-}
 
 /** One of our own errors is an answer, such as `not_found`, unless it says that something cannot be reached. */
 function mayPass(error: unknown): boolean {

@@ -22,6 +22,10 @@ export interface Cursor {
   sequence: number;
 }
 
+export function isAfter(event: Cursor, { attempt, sequence }: Cursor): boolean {
+  return event.attempt > attempt || (event.attempt === attempt && event.sequence > sequence);
+}
+
 /** `name` is where the text came from. */
 export function parseCursor(text: string, name: string): Cursor {
   const [, attempt, sequence] = /^(\d{1,15}):(\d{1,15})$/.exec(text) ?? [];

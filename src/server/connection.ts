@@ -1,5 +1,5 @@
 // Requests to a server. The page uses this too, so it needs nothing that a browser lacks.
-import { codeOf, messageOf, RuntimeError } from "../support/errors.ts";
+import { messageOf, RuntimeError } from "../support/errors.ts";
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -8,13 +8,6 @@ export interface Sending {
   /** Makes it a POST. */
   body?: object;
   signal?: AbortSignal;
-}
-
-const UNAVAILABLE = "server_unavailable";
-
-/** Whether the same request may succeed in a moment. */
-export function isTransient(error: unknown): boolean {
-  return codeOf(error) === UNAVAILABLE || codeOf(error) === "store_unavailable";
 }
 
 /** Tags a path, so that each value in it stays one segment. */
@@ -41,7 +34,7 @@ export class Connection {
   ) {}
 
   unavailable(cause: unknown): RuntimeError {
-    return new RuntimeError(UNAVAILABLE, `no answer from ${this.url}: ${messageOf(cause)}`, { cause });
+    return new RuntimeError("server_unavailable", `no answer from ${this.url}: ${messageOf(cause)}`, { cause });
   }
 
   /** Resolves to a successful response, or throws the server's error as the server had it. */

@@ -1,6 +1,6 @@
 import { missionAt } from "../goal/mission.ts";
 import type { Host as Caller } from "../governance/host.ts";
-import type { EventSink, Host } from "../run/adapters.ts";
+import type { Host } from "../run/adapters.ts";
 import { type ExecutionEngine, localEngine } from "../run/engine.ts";
 import { sqlRunStore } from "../run/store/sql-run-store.ts";
 import { isUrl } from "../store/open.ts";
@@ -35,24 +35,15 @@ export function enginesOn(store: Store, adapters: Omit<Host, "runs">): Engines {
 function localEngines(store: Store, adapters: Omit<Host, "runs">): Engines {
   const runs = sqlRunStore(store);
   const stopping = new AbortController();
-  const attempts = new Set<Promise<void>>();
-
-  /** An engine here makes one attempt at most, so its sink sees that attempt begin and end. */
-  function tracker(): EventSink {
-    const { promise: ended, resolve } = Promise.withResolvers<void>();
-    void ended.then(() => attempts.delete(ended));
-    return { skipsDeltas: true, emit: () => void attempts.add(ended), flush: async () => resolve() };
-  }
-
+  const byPrincipal = new Map<string, ReturnType<typeof localEngine>>();
   return {
     engineFor: (caller) =>
-      localEngine(
-        { ...adapters, runs, governance: governanceOf(caller), sinks: [...(adapters.sinks ?? []), tracker()] },
-        { signal: stopping.signal },
+      byPrincipal.getOrInsertComputed(`${caller.principal.tenantId} ${caller.principal.id}`, () =>
+        localEngine({ ...adapters, runs, governance: governanceOf(caller) }, { signal: stopping.signal }),
       ),
     async stop() {
       stopping.abort(new DOMException("the server is stopping", "AbortError"));
-      await Promise.all(attempts);
+      await Promise.all(byPrincipal.values().map((engine) => engine.idle()));
     },
   };
 }

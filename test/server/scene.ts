@@ -35,8 +35,8 @@ const BRIEF = agent(
   { id: "release-brief", variables: { readers: ["users", "partners", "support"] } },
 );
 
-/** Dispose of it to end the processes that are still at work. */
-export async function scene() {
+/** Unless `paced`, the model answers at once. Dispose of it to end the processes that are still at work. */
+export async function scene({ paced = true } = {}) {
   const random = seededRandom(7);
   let throttled = false;
   const mock = modelMock(({ prompt }) => {
@@ -45,7 +45,11 @@ export async function scene() {
       return { status: 429, headers: { "retry-after-ms": "150" }, delayMs: 80 };
     }
     const usage = { input: Math.round(9000 + random() * 30_000), output: Math.round(600 + random() * 3000) };
-    return { text: "Exports are here, and sign-in is twice as fast.", usage, delayMs: 120 + random() * 300 };
+    return {
+      text: "Exports are here, and sign-in is twice as fast.",
+      usage,
+      delayMs: paced ? 120 + random() * 300 : 0,
+    };
   });
   const hooks = hookServer((_, index) => (index === 0 ? new Response("", { status: 503 }) : { ok: true }));
   const model = { provider: "anthropic", model: "claude-haiku-4-5" };
@@ -98,12 +102,17 @@ export async function scene() {
   const driver = box.start(words("goal drive --agent coder -- ./agent.sh"), inFolder("export"));
   await until(() => box.exists("working"));
 
+  async function killDriver() {
+    driver.kill("SIGKILL");
+    await driver.done;
+  }
+
   return {
     box,
+    killDriver,
     serveFlags: ["--allow-webhook", hooks.url],
     async [Symbol.asyncDispose]() {
-      driver.kill();
-      await driver.done;
+      await killDriver();
       mock.stop();
       hooks[Symbol.dispose]();
     },

@@ -1,4 +1,4 @@
-import { ExecutionClient } from "../../src/server/client.ts";
+import { HttpEngine } from "../../src/index.ts";
 import { BINARY } from "../support/sandbox.ts";
 
 /** Starts `serve` in the sandbox. Dispose of it, or call `stop`. */
@@ -30,7 +30,7 @@ export async function served(box, flags = [], env = {}) {
     token,
     pid: child.pid,
     link: `${url}/#token=${token}`,
-    client: new ExecutionClient({ url, token }),
+    engine: new HttpEngine({ url, token }),
     call,
     async data(path, body) {
       const { data, status, message } = await call(path, { body });
@@ -46,4 +46,11 @@ export async function served(box, flags = [], env = {}) {
 
 export async function tokenFor(box, principal, flags = []) {
   return (await box.ok(["governance", "token", "issue", principal, ...flags])).json.token;
+}
+
+export async function endpointsOf(server) {
+  const { paths } = await server.call("/openapi.json");
+  return Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+  );
 }

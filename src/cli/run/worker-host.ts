@@ -1,10 +1,10 @@
 // What a worker executes runs with: its own configuration and secrets, whoever submitted them.
+
 import type { Host } from "../../run/adapters.ts";
 import { findConfiguration } from "../../run/config/load.ts";
 import type { Configuration } from "../../run/config/schema.ts";
-import { usageError } from "../../support/errors.ts";
-import { addressFault } from "../../support/http.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
+import { origin } from "../values.ts";
 import { moduleFlag } from "./flags.ts";
 import { configuredHost, hostFiles } from "./host.ts";
 
@@ -37,14 +37,8 @@ export const workerFlags = {
 
 export type WorkerArgs = Args<typeof workerFlags>;
 
-function originOf(text: string): string {
-  const fault = addressFault(text);
-  if (fault) throw usageError(`--allow-webhook ${fault}`);
-  return new URL(text).origin;
-}
-
 export async function workerHost(args: WorkerArgs, inline?: Configuration): Promise<Omit<Host, "runs">> {
-  const origins = args["allow-webhook"].map(originOf);
+  const origins = args["allow-webhook"].map((text) => origin("allow-webhook", text));
   const anywhere = origins.length === 0 && !args.stdio;
   const { env = {}, ...adapters } = await configuredHost(hostFiles(args, { configuration: findConfiguration(".") }));
   // A manifest may ask for any variable as a header, but not for the keys to the store or to invocations.

@@ -62,7 +62,9 @@ function planHeader(name: string, value: string | Secret, planning: Planning): (
   if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) planning.problem(field, "is not a header name");
   if (typeof value !== "string") {
     const use = `the ${name} header of a webhook`;
-    planning.require(field, ({ env = {} }, offline) => {
+    planning.require(field, ({ env = {}, refuseVariable }, offline) => {
+      const refusal = refuseVariable?.(value.env);
+      if (refusal) return [refusal];
       try {
         if (!offline) readSecret(value, env, use);
         return [];

@@ -149,7 +149,7 @@ export function AgentsPage(): VNode {
 }
 
 function Effects({ agent }: { agent: Status }): VNode {
-  const live = useLive<Receipt[]>(path`/agents/${agent.agent}/effects`, { latest: true, limit: 30 });
+  const live = useLive<Receipt[]>(path`/agents/${agent.agent}/effects`, { latest: true, limit: 20 });
   const ids = budgetsOf(agent).map(([id]) => id);
   const figure = (index: number): string => (index === 0 ? "figure" : "figure optional");
   if (live.data?.length === 0) return <Empty>It has done nothing yet.</Empty>;
@@ -167,10 +167,10 @@ function Effects({ agent }: { agent: Status }): VNode {
           </tr>
         </thead>
         <tbody>
-          {live.data?.toReversed().map(({ effectId, tool, state, charges, admittedAt }) => (
+          {live.data?.toReversed().map(({ effectId, tool, destination, state, charges, admittedAt }) => (
             <tr key={effectId}>
               <td title={effectId}>
-                {tool} <span class="muted">{effectId}</span>
+                <strong>{tool}</strong> <span class="muted">{destination ?? effectId}</span>
               </td>
               <td>{EFFECT_BADGES[state]}</td>
               {ids.slice(0, 4).map((id, index) => (

@@ -3,7 +3,7 @@ import type { Usage } from "../../run/models/adapter.ts";
 import { now } from "../../support/clock.ts";
 import { formatDuration } from "../../support/duration.ts";
 
-const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const SPANS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -12,8 +12,8 @@ const SPANS = [
 
 export function dollars(amount: number): string {
   if (amount > 0 && amount < 0.0001) return "<$0.0001";
-  const maximumFractionDigits = amount >= 0.1 ? 2 : 4;
-  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+  const digits = amount > 0 && amount < 0.1 ? 4 : 2;
+  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
 export function quantity(amount: number): string {

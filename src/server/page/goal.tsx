@@ -83,6 +83,7 @@ function TurnRow({ goal, turn, latest }: { goal: GoalDetail; turn: TurnRecord; l
         {running && <Badge tone="busy">Running</Badge>}
         {!running && turn.state !== "settled" && <Badge tone="quiet">Interrupted</Badge>}
         {turn.state === "settled" && turn.rejection && <Badge tone="bad">Failed</Badge>}
+        {turn.refusals.length > 0 && <Badge tone="waiting">{`${turn.refusals.length} refused`}</Badge>}
         <Facts of={[ms !== undefined && duration(ms), tokensOf(turn.usage), costOf(turn.usage)]} />
       </button>
       {open && <TurnOutput goal={goal} turn={turn} />}
@@ -140,7 +141,9 @@ export function GoalPage({ goalKey }: { goalKey: string }): VNode {
               <Turns goal={goal} />
             </Section>
           </div>
-          <p class="muted prose">{goal.journal}</p>
+          <p class="muted prose">
+            Journal <code>{goal.journal}</code>
+          </p>
         </>
       )}
     </Loaded>

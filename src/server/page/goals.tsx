@@ -11,9 +11,9 @@ import { linkTo } from "./session.ts";
 
 const ITEMS_ON_CARD = 5;
 
-export const VERDICTS = {
+const VERDICTS = {
   proven: { label: "Proven", tone: "good", icon: "check" },
-  claimed: { label: "Claimed", tone: "waiting", icon: "quote" },
+  claimed: { label: "Claimed", tone: "waiting", icon: "check" },
   failed: { label: "Failing", tone: "bad", icon: "cross" },
   pending: { label: "Pending", tone: "quiet", icon: "none" },
 } as const;

@@ -6,6 +6,8 @@ export interface Lane {
   key: string;
   tries: [Activity, ...Activity[]];
   children: Lane[];
+  /** In dollars, of all the model calls in it. */
+  cost: number;
 }
 
 export class Lanes {
@@ -13,7 +15,10 @@ export class Lanes {
   cursor: Cursor | undefined;
   lastEventAt = 0;
   readonly #byKey = new Map<string, Lane>();
-  readonly #activities = new Activities({ begin: (activity) => this.#add(activity) });
+  readonly #activities = new Activities({
+    begin: (activity) => this.#add(activity),
+    end: (activity, { data }) => this.#charge(activity, Object(data?.usage).estimatedCost ?? 0),
+  });
 
   /** The run itself, whose tries are its attempts. */
   get root(): Lane | undefined {
@@ -26,11 +31,17 @@ export class Lanes {
     this.lastEventAt = Date.parse(event.timestamp);
   }
 
+  #charge({ key, parent }: Activity, cost: number): void {
+    const lane = this.#byKey.get(key);
+    if (lane) lane.cost += cost;
+    if (parent && cost > 0) this.#charge(parent, cost);
+  }
+
   #add(activity: Activity): void {
     const { key, parent } = activity;
     const known = this.#byKey.get(key);
     if (known) return void known.tries.push(activity);
-    const lane: Lane = { key, tries: [activity], children: [] };
+    const lane: Lane = { key, tries: [activity], children: [], cost: 0 };
     this.#byKey.set(key, lane);
     if (parent) this.#byKey.get(parent.key)?.children.push(lane);
   }

@@ -115,9 +115,9 @@ export function StuckEffects({ agent: { agent, stuck } }: { agent: Status }): VN
   const [oldest] = stuck?.effects ?? [];
   if (!stuck || !oldest) return null;
   const { effectId, requestDigest, charges, reason } = oldest;
-  const held = Object.entries(charges).filter(([, units]) => units > 0);
+  const held = Object.entries(charges).filter(([id, units]) => units > 0 && id !== "calls");
   const holding = held.map(([id, units]) =>
-    id === "usd" || id === "seconds" ? amount(id, units) : `${id} ${amount(id, units)}`,
+    id === "usd" || id === "seconds" ? amount(id, units) : `${amount(id, units)} ${id}`,
   );
   return (
     <Need

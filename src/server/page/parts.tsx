@@ -10,7 +10,6 @@ export type Tone = "good" | "bad" | "waiting" | "busy" | "quiet";
 const ICONS = {
   check: "m4 8.4 2.7 2.7L12 5.2",
   cross: "m5 5 6 6m0-6-6 6",
-  quote: "M6.3 5.5v2.7L5.5 10m4.7-4.5v2.7L9.4 10",
   pause: "M6 4.5v7m4-7v7",
   question: "M6 6.2a2 2 0 1 1 2.9 1.8c-.6.3-.9.7-.9 1.3m0 2.2v.1",
   hand: "M8 4.2v4.6m0 2.7v.1",

@@ -1,7 +1,7 @@
 // The token, and the address within the page. Both travel in the URL's fragment, which is never sent anywhere.
 import { useEffect, useState } from "preact/hooks";
-import { ExecutionClient } from "../client.ts";
 import { Connection } from "../connection.ts";
+import { HttpEngine } from "../http-engine.ts";
 
 const BASE = new URL(".", location.href).href;
 const STORED = "agent-runtime token";
@@ -28,8 +28,8 @@ export function api(): Connection {
   return new Connection(BASE, token());
 }
 
-export function runs(): ExecutionClient {
-  return new ExecutionClient({ url: BASE, token: token(), patienceMs: Number.POSITIVE_INFINITY });
+export function runs(): HttpEngine {
+  return new HttpEngine({ url: BASE, token: token() });
 }
 
 function place(): string[] {

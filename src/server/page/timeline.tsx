@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useReducer, useState } from "preact/hooks";
 import type { Activity } from "../../run/activities.ts";
-import type { Usage } from "../../run/models/adapter.ts";
+import { ExecutionClient } from "../../run/client.ts";
 import type { RunRecord } from "../../run/store/run-store.ts";
 import { now } from "../../support/clock.ts";
 import { count } from "../../support/text.ts";
-import { costOf, duration, words } from "./format.ts";
+import { dollars, duration, words } from "./format.ts";
 import { Axis, type Lane, Lanes } from "./lanes.ts";
 import { Empty } from "./parts.tsx";
 import { runs } from "./session.ts";
@@ -21,7 +21,8 @@ function useLanes({ runId, status, attempt, sequence }: RunRecord): Lanes {
     const stop = new AbortController();
     let due = false;
     async function follow(): Promise<void> {
-      for await (const event of runs().events({ runId }, { after: lanes.cursor, signal: stop.signal })) {
+      const reading = { after: lanes.cursor, signal: stop.signal, maxReconnects: Number.POSITIVE_INFINITY };
+      for await (const event of new ExecutionClient(runs()).follow({ runId }, reading)) {
         if (stop.signal.aborted) return;
         lanes.take(event);
         if (due) continue;
@@ -54,12 +55,6 @@ function isWorthALane(lane: Lane): boolean {
   return (kind !== "model" && kind !== "webhook") || lane.tries.length > 1;
 }
 
-function costOfCalls({ children }: Lane): string | undefined {
-  const usages = children.flatMap(({ tries }) => tries.map(({ ending }) => ending?.data?.usage as Usage | undefined));
-  const costs = usages.flatMap((usage) => usage?.estimatedCost ?? []);
-  return costs.length > 0 ? costOf({ estimatedCost: costs.reduce((sum, cost) => sum + cost) }) : undefined;
-}
-
 interface Drawing {
   axis: Axis;
   /** How to draw what has not ended. */
@@ -90,7 +85,7 @@ function LaneRow({ lane, ...drawing }: { lane: Lane } & Drawing): VNode {
           ))}
         </span>
         <span class="figure muted">{outcome === "skipped" ? "skipped" : duration(totalMs)}</span>
-        <span class="figure optional">{costOfCalls(lane)}</span>
+        <span class="figure optional">{lane.cost > 0 && dollars(lane.cost)}</span>
       </li>
       <LaneRows lanes={lane.children} {...drawing} depth={depth + 1} />
     </>

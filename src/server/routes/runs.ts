@@ -47,6 +47,8 @@ export interface RunOptions {
   engineFor(caller: Host): ExecutionEngine | Promise<ExecutionEngine>;
   /** Where `manifestRef` may lead. Without it, nowhere. */
   manifests?: AgentManifestSource;
+  /** The engine brings a condition language of its own. */
+  foreignConditions?: boolean;
   /** Where the engine's adapters come from. A run that was started with other files is not continued with these. */
   files?: Pick<Settings, "configuration" | "runtimeModule">;
 }
@@ -57,7 +59,10 @@ const NO_FILES: AgentManifestSource = {
   },
 };
 
-export function runRoutes(operator: Host, { engineFor, manifests = NO_FILES, files = {} }: RunOptions): Route[] {
+export function runRoutes(
+  operator: Host,
+  { engineFor, manifests = NO_FILES, files = {}, foreignConditions }: RunOptions,
+): Route[] {
   const runs: RunStore = sqlRunStore(operator.store);
 
   /** A run without an agent belongs to the tenant of whoever started the server. */
@@ -139,7 +144,7 @@ export function runRoutes(operator: Host, { engineFor, manifests = NO_FILES, fil
         };
         const manifest = await loadAgent(
           { name: location || SUBMITTED, code: "invalid_manifest", ...content },
-          { source },
+          { source, foreignConditions },
         );
         const request = { ...settingsOfRequest(body), ...files, manifest, variables, agent, runId: wanted };
 

@@ -1,0 +1,116 @@
+import type { Answer } from "../run/adapters.ts";
+import type { ExecutionEngine, ExecutionHandle } from "../run/engine.ts";
+import type { Cursor, RunEvent } from "../run/events.ts";
+import { isUnderWay, type RunRequest, type RunResult } from "../run/runs.ts";
+import type { RunFilter, RunRecord, Settings } from "../run/store/run-store.ts";
+import { RuntimeError } from "../support/errors.ts";
+import { LineSplitter } from "../support/lines.ts";
+import { Connection, errorIn, path } from "./connection.ts";
+
+/** Several of the server's heartbeats. */
+const SILENCE_MS = 20_000;
+
+function wireSettings({ parallel, maxTotalTokens }: Settings): object {
+  return {
+    execution: parallel === undefined ? undefined : { mode: "parallel", maxConcurrency: parallel },
+    budget: maxTotalTokens === undefined ? undefined : { maxTotalTokens },
+  };
+}
+
+/** The `ExecutionEngine` of an `agent-runtime serve`. An `ExecutionClient` on it reconnects when a stream is cut. */
+export class HttpEngine implements ExecutionEngine {
+  readonly #connection: Connection;
+
+  constructor({ url, token }: { url: string; token: string }) {
+    this.#connection = new Connection(url, token);
+  }
+
+  async submit({ manifest, variables, runId, agent, ...settings }: RunRequest): Promise<ExecutionHandle> {
+    const body = { manifest, variables, runId, agent, ...wireSettings(settings) };
+    return { runId: (await this.#connection.data<RunRecord>("/runs", { body })).runId };
+  }
+
+  async resume({ runId, ...settings }: ExecutionHandle & Settings): Promise<ExecutionHandle> {
+    await this.#connection.data(path`/runs/${runId}/resume`, { body: wireSettings(settings) });
+    return { runId };
+  }
+
+  status({ runId }: ExecutionHandle): Promise<RunRecord> {
+    return this.#connection.data(path`/runs/${runId}`);
+  }
+
+  list(filter: Partial<RunFilter> = {}): Promise<RunRecord[]> {
+    return this.#connection.data("/runs", { query: filter });
+  }
+
+  async cancel({ runId }: ExecutionHandle): Promise<void> {
+    await this.#connection.data(path`/runs/${runId}/cancel`, { body: {} });
+  }
+
+  /** Records the answer to an approval. `resume` continues the run. */
+  answer({ runId }: ExecutionHandle, { approved, response }: Answer): Promise<RunRecord> {
+    return this.#connection.data(path`/runs/${runId}/${approved ? "approve" : "reject"}`, { body: { response } });
+  }
+
+  async result(
+    { runId }: ExecutionHandle,
+    { wait = true, signal }: { wait?: boolean; signal?: AbortSignal } = {},
+  ): Promise<RunResult> {
+    for (;;) {
+      const result = await this.#connection.data<RunResult>(path`/runs/${runId}/result`, { query: { wait }, signal });
+      if (!wait || !isUnderWay(result)) return result;
+    }
+  }
+
+  /** A stream that is cut, or goes silent, throws `server_unavailable` rather than seem to have ended. */
+  async *events(
+    { runId }: ExecutionHandle,
+    { after, signal }: { after?: Cursor; signal?: AbortSignal } = {},
+  ): AsyncGenerator<RunEvent> {
+    const cut = new AbortController();
+    const listen = (): ReturnType<typeof setTimeout> =>
+      setTimeout(() => cut.abort(new Error("it has gone silent")), SILENCE_MS);
+    let silence = listen();
+    try {
+      const { body } = await this.#connection.send(path`/runs/${runId}/events`, {
+        query: { after: after && `${after.attempt}:${after.sequence}` },
+        signal: signal ? AbortSignal.any([signal, cut.signal]) : cut.signal,
+      });
+      for await (const messages of messagesIn(body)) {
+        clearTimeout(silence);
+        for (const { name, data } of messages) {
+          if (name === "end") return;
+          if (name === "error") throw errorIn(JSON.parse(data));
+          yield JSON.parse(data);
+        }
+        silence = listen();
+      }
+      throw new Error("the stream was cut");
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw error instanceof RuntimeError ? error : this.#connection.unavailable(error);
+    } finally {
+      clearTimeout(silence);
+      cut.abort();
+    }
+  }
+}
+
+/** The server-sent events that each chunk completes. One that the stream's end cuts short is left out. */
+async function* messagesIn(body: Response["body"]): AsyncGenerator<{ name: string; data: string }[]> {
+  const messages: { name: string; data: string }[] = [];
+  let message = { name: "", data: "" };
+  const lines = new LineSplitter((line) => {
+    if (line.startsWith("event: ")) message.name = line.slice("event: ".length);
+    else if (line.startsWith("data: ")) message.data = line.slice("data: ".length);
+    else if (line === "" && message.data) {
+      messages.push(message);
+      message = { name: "", data: "" };
+    }
+  }, Number.POSITIVE_INFINITY);
+  const reader = body?.getReader();
+  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
+    lines.write(chunk.value);
+    yield messages.splice(0);
+  }
+}

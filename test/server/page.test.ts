@@ -1,0 +1,148 @@
+import { afterAll, describe, expect, test } from "bun:test";
+import { advance, goalBox } from "../events/support.ts";
+import { governed } from "../governance/support.ts";
+import { agent, approval } from "../run/support.ts";
+import { ON_POSTGRES, sandbox, until } from "../support/sandbox.ts";
+import { launchBrowser, NO_BROWSER } from "./browser.ts";
+import { scene } from "./scene.ts";
+import { served } from "./support.ts";
+
+const MARKUP = `<img src=x onerror="document.title='owned'"><script>document.title='owned'</script><b>bold</b>`;
+
+const browser = NO_BROWSER ? undefined : await launchBrowser(sandbox());
+afterAll(() => browser?.close());
+
+/** Opens the server's link. Disposing of it fails the test if the page broke or reached for anything elsewhere. */
+async function opened(server, options = {}, address = server.link) {
+  const page = await browser.newPage(options);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(server.url) || faults.push(request.url()));
+  await page.goto(address);
+  return {
+    page,
+    visit: (place) => page.goto(`${server.url}/#/${place}`),
+    sees: (text) => page.getByText(text).first().waitFor(),
+    press: (name) => page.getByRole("button", { name, exact: true }).first().click(),
+    async [Symbol.asyncDispose]() {
+      await page.close();
+      expect(faults).toEqual([]);
+    },
+  };
+}
+
+describe.skipIf(NO_BROWSER).concurrent("the page", () => {
+  test("shows what needs a person, goals, timelines and budgets, and fits a phone", async () => {
+    await using stage = await scene();
+    await using server = await served(stage.box, stage.serveFlags);
+    await using tab = await opened(server, { viewport: { width: 340, height: 700 } });
+    const { page, sees, visit } = tab;
+    const fits = async () => expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(340);
+    const texts = (selector) => page.locator(selector).allInnerTexts();
+
+    await sees("3 things need you");
+    expect(page.url()).not.toContain(server.token);
+    expect((await texts(".need h3")).map((text) => text.split(" ")[0])).toEqual(["Approval", "Blocked", "Unknown"]);
+    await page.getByRole("img", { name: /usd rose from \$0\.00 to/ }).waitFor();
+    await sees("$0.15 held");
+    await fits();
+
+    await page.getByRole("link", { name: "csv-export" }).click();
+    await sees("Editing csv.js");
+    expect(await texts(".verdict")).toEqual(["Proven", "Failing", "Claimed"]);
+    expect([await page.locator(".phases li").count(), await texts(".phases [aria-current]")]).toEqual([8, ["Execute"]]);
+    await page.getByRole("button", { name: /^Turn 1/ }).click();
+    await sees("Reading src/reports");
+    await fits();
+
+    await visit("runs/publish-2.4");
+    await page.locator('[data-key="sign-off"]').waitFor();
+    const bar = (key) => page.locator(`[data-key="${key}"] .bar`).boundingBox();
+    const [changes, metrics, edit] = [await bar("changes"), await bar("metrics"), await bar("edit")];
+    expect(metrics.x).toBeLessThan(changes.x + changes.width);
+    expect(edit.x).toBeGreaterThan(changes.x);
+    await page.locator('[data-key="issues#model"]').getByRole("img", { name: "failed, then completed" }).waitFor();
+    await fits();
+
+    await visit("agents/writer");
+    await sees("Not applied");
+    await fits();
+  });
+
+  test.skipIf(ON_POSTGRES)("follows other processes, and approves and suspends by keyboard alone", async () => {
+    const ask = agent([approval("ask", { outputVariable: "answer", includeInFinalOutput: true })]);
+    const box = await governed("--budget calls=5", { "ask.json": ask });
+    await using server = await served(box);
+    await using tab = await opened(server);
+    const { page, sees } = tab;
+    async function tabTo(name) {
+      const focused = () => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
+      for (let presses = 0; (await focused()) !== name; presses++) {
+        expect(presses).toBeLessThan(40);
+        await page.keyboard.press("Tab");
+      }
+    }
+
+    await sees("Nothing needs you");
+    await box.exec("one");
+    await box.run(["run", "start", "ask.json", "--run-id", "r"]);
+    await sees("4 remaining");
+    await tabTo(await sees("1 thing needs you").then(() => "Note for r"));
+    await page.keyboard.type("Go ahead");
+    await tabTo("Approve");
+    await page.keyboard.press("Enter");
+    await sees("Completed");
+    expect((await box.ok(["run", "result", "r"])).json.output).toMatchObject({ approved: true, response: "Go ahead" });
+
+    await tabTo("Suspend");
+    await page.keyboard.press("Space");
+    await sees("governance activate coder");
+    expect((await box.status()).status).toBe("suspended");
+    await server.stop();
+    await sees("Offline");
+  });
+
+  test("shows markup from agents and manifests as text", async () => {
+    const box = await goalBox(["--acceptance", `other=${MARKUP}`, "--intent", MARKUP], {
+      "said.txt": `\x1b[31m${MARKUP}\n${JSON.stringify({ blocked: MARKUP })}\n`,
+      "ask.json": agent([approval(MARKUP, { prompt: MARKUP })], { id: MARKUP }),
+    });
+    await box.ok(advance("orient", ["--summary", MARKUP]));
+    await box.run(["goal", "drive", "--", "cat", "said.txt"]);
+    await box.run(["run", "start", "ask.json", "--run-id", MARKUP]);
+    await using server = await served(box);
+    await using tab = await opened(server);
+    const { page } = tab;
+    const [{ key }] = await server.data("/goals");
+    const views = { "": ".need p", [`goals/${key}`]: ".output", [`runs/${encodeURIComponent(MARKUP)}`]: ".lane-name" };
+    for (const [place, selector] of Object.entries(views)) {
+      await tab.visit(place);
+      await until(async () => (await page.locator(selector).allTextContents()).some((text) => text.startsWith(MARKUP)));
+      expect(await page.locator("body img, body script, body b").count()).toBe(0);
+    }
+    expect(await page.title()).not.toBe("owned");
+  });
+
+  test("asks for a token, and says so when an answer is recorded but the run cannot go on here", async () => {
+    const box = sandbox({
+      "other.json": { version: "1.0" },
+      "ask.json": agent([approval("ask", { onReject: "continue" })]),
+    });
+    await box.run(["run", "start", "ask.json", "--run-id", "r", "--config", "other.json"]);
+    await using server = await served(box);
+    await using tab = await opened(server, {}, server.url);
+    const { page, sees, press } = tab;
+    for (const [token, expected] of [
+      ["wrong", "That token is not valid"],
+      [server.token, "1 thing needs you"],
+    ]) {
+      await page.getByLabel("Token").fill(token);
+      await press("Continue");
+      await sees(expected);
+    }
+    await press("Reject");
+    await sees("Your answer is recorded, but");
+    await sees("agent-runtime run resume r");
+  });
+});
