@@ -72,6 +72,7 @@ test("killed at any commit and resumed equals uninterrupted", async () => {
       if (parallel) continue;
       expect(actual.usage).toEqual(expected.usage);
       expect([...new Set(subject.actions)]).toEqual(whole.actions);
+      expect(subject.keys.size).toBe(whole.keys.size);
       expect(await endings(subject)).toEqual(await endings(whole));
       expect(subject.models.prompts.length - callsBefore).toBeLessThanOrEqual(whole.models.prompts.length - recorded);
     }

@@ -90,6 +90,7 @@ export function world(seed) {
   const { xxHash32: hash } = Bun.hash;
   const random = seededRandom(seed);
   const actions = [];
+  const keys = new Set();
   const dawdle = async () => {
     for (let turns = random() * 4; turns >= 1; turns--) await new Promise(setImmediate);
   };
@@ -100,12 +101,13 @@ export function world(seed) {
   });
   const tools = {
     listTools: async () => [{ name: "note", inputSchema: {}, idempotent: true }],
-    async executeTool({ input }, { idempotencyKey }) {
+    async executeTool({ input }, { stepKey, idempotencyKey }) {
       await dawdle();
-      actions.push(`${idempotencyKey} ${input}`);
+      actions.push(`${stepKey} ${input}`);
+      keys.add(idempotencyKey);
       return { output: "noted" };
     },
   };
   const approvals = { requestApproval: async ({ prompt: text }) => ({ approved: hash(text) % 4 > 0 }) };
-  return { models, tools, approvals, actions };
+  return { models, tools, approvals, actions, keys };
 }
