@@ -156,6 +156,15 @@ print(total, end="")`;
     expect(box.calls().map(({ tool }) => tool)).toEqual(["look", "look", "write"]);
     expect(hook.requests.map(({ body }) => body)).toEqual(['{"total":"42"}']);
     expect(mock.requests).toHaveLength(7);
-    const effects = (await box.ok(["governance", "effects", "analyst"])).stdout;
-    console.log(effects.slice(0, 600), (await box.ok(["governance", "status", "analyst"])).stdout);
+    const effects = (await box.ok(["governance", "effects", "analyst"])).json.filter(({ tool }) => tool !== "model");
+  // What a kill leaves unknown stays held. What could change nothing is simply charged.
+  expect(effects.map(({ tool, operation, state, charges }) => `${tool} ${operation} ${state} ${charges.credits}`)).toEqual([
+    "mcp:web/get-sum read succeeded 0",
+    "mcp:ledger/look read succeeded 0",
+    "mcp:ledger/look read succeeded 0",
+    "mcp:ledger/write write indeterminate 3",
+    "code run succeeded 1",
+    "code run succeeded 1",
+    "webhook send indeterminate 0",
+  ]);
   });
