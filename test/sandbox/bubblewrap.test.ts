@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { chmodSync } from "node:fs";
 import { bubblewrapProvider } from "../../src/run/sandbox/bubblewrap.ts";
 import { LANGUAGES } from "../../src/run/sandbox/languages.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -25,6 +26,14 @@ describe.skipIf(NO_BUBBLEWRAP)("bubblewrap", () => {
       stderr: expect.stringContaining("Read-only"),
     });
     expect((await mounted("shell", `ls ${box.dir}`)).stdout).toBe("venv\n");
+  });
+
+  test("gives root's code none of root's rights", async () => {
+    const box = sandbox({ "shown/own.txt": "own" });
+    chmodSync(box.path("shown/own.txt"), 0o600);
+    const mounted = runner(() => bubblewrapProvider({ env: HOST_ENV, mounts: [box.path("shown")] }));
+    const { stdout } = await mounted("shell", `ls ${box.path("shown")}; cat ${box.path("shown/own.txt")}`);
+    expect(stdout).toBe(process.getuid() === 0 ? "own.txt\n" : "own.txt\nown");
   });
 
   test("hides a home that lies below /usr", async () => {

@@ -157,14 +157,16 @@ print(total, end="")`;
     expect(hook.requests.map(({ body }) => body)).toEqual(['{"total":"42"}']);
     expect(mock.requests).toHaveLength(7);
     const effects = (await box.ok(["governance", "effects", "analyst"])).json.filter(({ tool }) => tool !== "model");
-  // What a kill leaves unknown stays held. What could change nothing is simply charged.
-  expect(effects.map(({ tool, operation, state, charges }) => `${tool} ${operation} ${state} ${charges.credits}`)).toEqual([
-    "mcp:web/get-sum read succeeded 0",
-    "mcp:ledger/look read succeeded 0",
-    "mcp:ledger/look read succeeded 0",
-    "mcp:ledger/write write indeterminate 3",
-    "code run succeeded 1",
-    "code run succeeded 1",
-    "webhook send indeterminate 0",
-  ]);
+    // What a kill leaves unknown stays held. What could change nothing is simply charged.
+    expect(
+      effects.map(({ tool, operation, state, charges }) => `${tool} ${operation} ${state} ${charges.credits}`),
+    ).toEqual([
+      "mcp:web/get-sum read succeeded 0",
+      "mcp:ledger/look read succeeded 0",
+      "mcp:ledger/look read succeeded 0",
+      "mcp:ledger/write write indeterminate 3",
+      "code run succeeded 1",
+      "code run succeeded 1",
+      "webhook send indeterminate 0",
+    ]);
   });

@@ -1,4 +1,5 @@
-import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import { readProc } from "../../process/family.ts";
 import type { Command } from "../../process/group.ts";
 import { type Environment, findExecutable } from "../../process/lookup.ts";
@@ -31,17 +32,42 @@ const SYSTEM_FOLDER = /^\/usr(\/local)?(\/(s?bin|lib\w*|share))?$/;
 /** Our own executable is mounted here as `bun`, which it becomes under `BUN_BE_BUN`. */
 const RUNTIME_FOLDER = "/opt/agent-runtime";
 
-// Without a terminal of ours in its session, the code has none to push keys into.
 const ISOLATION = [
-  ...["--unshare-all", "--unshare-user", "--uid", SANDBOX_USER, "--gid", SANDBOX_USER, "--hostname", "sandbox"],
-  ...["--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"],
+  ...["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
+  ...["--hostname", "sandbox", "--die-with-parent", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"],
+  ...["--cap-drop", "ALL"],
 ];
+
+const IS_ROOT = process.getuid?.() === 0;
+
+/** A user namespace would only rename root, which would still own what it sees. So root's code really changes user. */
+const BECOME_SANDBOX_USER = IS_ROOT
+  ? [
+      ...["SETUID", "SETGID", "SETPCAP"].flatMap((name) => ["--cap-add", `CAP_${name}`]),
+      ...["--", "/usr/bin/setpriv", `--reuid=${SANDBOX_USER}`, `--regid=${SANDBOX_USER}`, "--clear-groups"],
+      ...["--inh-caps=-all", "--bounding-set=-all"],
+    ]
+  : ["--unshare-user", "--uid", SANDBOX_USER, "--gid", SANDBOX_USER, "--"];
+
+/** Writing to /dev/stdout opens the pipe anew, which another user may not do unless told so. */
+function shareOutputPipes(pid: number): void {
+  try {
+    for (const descriptor of [1, 2]) chmodSync(`/proc/${pid}/fd/${descriptor}`, 0o622);
+  } catch {
+    // It has ended already, and its outcome will say why.
+  }
+}
+
+/** bwrap would make the folders above a mount for their owner alone. */
+function mount(source: string, path = source): string[] {
+  return ["--dir", dirname(path), "--ro-bind", source, path];
+}
 
 function systemView(env: Environment): string[] {
   const shown = SYSTEM.filter(existsSync).flatMap((path) =>
     lstatSync(path).isSymbolicLink() && path.lastIndexOf("/") === 0
       ? ["--symlink", readlinkSync(path), path]
-      : ["--ro-bind", path, path],
+      : mount(path),
   );
   const hidden = [env.HOME ?? "", process.cwd(), ...PRIVATE]
     .filter(existsSync)
@@ -73,22 +99,17 @@ export function bubblewrapProvider({ env, mounts = [] }: BubblewrapOptions): San
   const system = systemView(env);
 
   function command(argv: string[], withBun: boolean, limits: Limits): Command {
-    const scratch = [WORKSPACE, "/tmp", "/dev/shm"].flatMap((path) => [
-      "--size",
-      `${limits.diskMb * MIB}`,
-      "--tmpfs",
-      path,
-    ]);
+    const tmpfs = ["--perms", "1777", "--size", `${limits.diskMb * MIB}`, "--tmpfs"];
     const options = [
       ...ISOLATION,
       ...system,
-      ...scratch,
-      ...mounts.flatMap((path) => ["--ro-bind", path, path]),
-      ...(withBun ? ["--ro-bind", process.execPath, `${RUNTIME_FOLDER}/bun`, "--setenv", "BUN_BE_BUN", "1"] : []),
+      ...[WORKSPACE, "/tmp", "/dev/shm"].flatMap((path) => [...tmpfs, path]),
+      ...mounts.flatMap((path) => mount(path)),
+      ...(withBun ? [...mount(process.execPath, `${RUNTIME_FOLDER}/bun`), "--setenv", "BUN_BE_BUN", "1"] : []),
       ...["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", WORKSPACE],
     ];
     return {
-      argv: [bwrap ?? "", ...options, "--", "taskset", "-c", nextCpus(limits.cpus), ...argv],
+      argv: [bwrap ?? "", ...options, ...BECOME_SANDBOX_USER, "taskset", "-c", nextCpus(limits.cpus), ...argv],
       cwd: "/",
       env: { PATH },
     };
@@ -110,11 +131,14 @@ export function bubblewrapProvider({ env, mounts = [] }: BubblewrapOptions): San
       let watch: Timer | undefined;
       const { exitCode } = await runProcess({
         ...command(argv, language.family === "javascript", limits),
-        stdin,
+        stdin: "pipe",
         output: stdout,
         errors: stderr,
         signal: AbortSignal.any([signal, excess.signal]),
-        onStart({ pid }) {
+        onStart({ pid, write, endInput }) {
+          if (IS_ROOT) shareOutputPipes(pid);
+          write(stdin);
+          endInput();
           watch = setInterval(() => {
             exceeded ??= exceededBy(pid, limits);
             if (exceeded) excess.abort();
