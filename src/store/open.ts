@@ -26,6 +26,13 @@ export function isFile(location: string): boolean {
   return location !== ":memory:" && !isUrl(location);
 }
 
+/** A password, or any parameter that might be one, must not be handed on. */
+export function holdsCredential(location: string): boolean {
+  if (isFile(location)) return false;
+  const url = URL.parse(location);
+  return !url || Boolean(url.password) || /pass|key|token|secret/i.test(url.search);
+}
+
 /** Opens the store, creating it if need be. */
 export async function openStore(given?: string): Promise<Store> {
   const location = storeLocation(given);

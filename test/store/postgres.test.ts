@@ -159,6 +159,12 @@ describe.concurrent.skipIf(NO_POSTGRES)("the URL's password", () => {
     }
   });
 
+  test("is not written into a client's settings", async () => {
+    const words = ["goal", "hook", "--print-config", "claude", "--store", `postgres://me:${SECRET}@127.0.0.1/agents`];
+    const { code, stdout, stderr } = await sandbox().run(words);
+    expect([code, (stdout + stderr).includes(SECRET)]).toEqual([2, false]);
+  });
+
   test("signs in a role that owns only its schema, and reaches no child", async () => {
     const box = await newBox({ "agent.sh": "#!/bin/sh\nenv >> seen\n" });
     const { schema, server } = box;

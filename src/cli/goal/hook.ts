@@ -9,7 +9,7 @@ import { realLocation } from "../../goal/journal/file.ts";
 import { goalsAt } from "../../goal/records.ts";
 import { findExecutable } from "../../process/lookup.ts";
 import { adoptOrphans } from "../../process/orphans.ts";
-import { openExistingStore, openStore, storeLocation } from "../../store/open.ts";
+import { holdsCredential, openExistingStore, openStore, storeLocation } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { parseDocument, validate } from "../../support/document.ts";
 import { usageError } from "../../support/errors.ts";
@@ -19,6 +19,9 @@ import { interruption } from "../signals.ts";
 import { goalFlags } from "./flags.ts";
 
 async function printSettings(client: ClientName, { journal, store }: Args<typeof goalFlags>): Promise<void> {
+  if (store !== undefined && holdsCredential(storeLocation(store))) {
+    throw usageError("the settings would hold the store's password; leave it out of --store, and set PGPASSWORD");
+  }
   const onPath = findExecutable("agent-runtime", "/");
   const program = onPath && realpathSync(onPath) === process.execPath ? "agent-runtime" : process.execPath;
   const { file, text } = hookSettings(client, [

@@ -1,14 +1,7 @@
-import { isFile } from "../../store/open.ts";
+import { holdsCredential } from "../../store/open.ts";
 import type { Governor } from "../../task/governed.ts";
 import type { Phase } from "../journal/vocabulary.ts";
 import type { GoalLocation } from "../standing.ts";
-
-/** A password, or any parameter that might be one, stays with the driver. */
-function holdsCredential(location: string): boolean {
-  if (isFile(location)) return false;
-  const url = URL.parse(location);
-  return !url || Boolean(url.password) || /pass|key|token|secret/i.test(url.search);
-}
 
 /** The variables that tell an agent where it is. */
 export function runtimeEnvOf({ store, path }: GoalLocation, phase: Phase, governor?: Governor): Record<string, string> {

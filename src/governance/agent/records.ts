@@ -1,4 +1,5 @@
 // The SQL for agents: their row, their history and their published limits.
+import { isUrl } from "../../store/open.ts";
 import { list, type Statement, sql } from "../../store/sql.ts";
 import type { Queries, Store } from "../../store/store.ts";
 import { RuntimeError } from "../../support/errors.ts";
@@ -77,7 +78,7 @@ export async function requireAgent(store: Store, key: AgentKey, queries: Queries
 }
 
 export function unknownAgent(agentId: string, location: string, known: string[] = []): RuntimeError {
-  const where = location.includes("://") ? "the store" : location;
+  const where = isUrl(location) ? "the store" : location;
   return new RuntimeError(
     "not_found",
     `there is no agent "${agentId}" in ${where}${didYouMean(agentId, known)}; create one with: agent-runtime governance init`,
