@@ -59,6 +59,7 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
       error: "invalid_config",
       message: expect.stringContaining("MOCK_KEY"),
     });
+    await until(() => keyless.log.includes("run.failed"));
     keyless.kill("SIGTERM");
     await keyless.exited;
     await f.worker();

@@ -22,7 +22,9 @@ export default defineCommand({
       const engine = await queueEngine(store, { governance: governanceIn(store), checkAgainst, source });
       const { runId, status } = await engine.status(await engine.submit(request));
       if (args.format && args.format !== "pretty") preferJson();
-      await show({ runId, status }, async () => (await import("./worker-view.ts")).submittedView(runId, status));
+      await show({ runId, status }, async () =>
+        (await import("./worker-view.ts")).submittedView(runId, status, args.store),
+      );
     } finally {
       await store.close();
     }

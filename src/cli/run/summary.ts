@@ -41,6 +41,10 @@ function storeFlagFor(where: Whereabouts): string {
   return ` --store ${isUrl(where) ? "URL" : shellWord(where)}`;
 }
 
+export function waitCommand(runId: string, store: string | undefined): string {
+  return `agent-runtime run result ${shellWord(runId)} --wait${storeFlagFor(store)}`;
+}
+
 function nextCommand({ runId, status, pause, usage, ticket }: RunRecord, where: Whereabouts): string | undefined {
   if (!["created", "suspended", "interrupted", "failed"].includes(status)) return undefined;
   const serverFlag = where instanceof URL ? ` --server ${shellWord(where.href.replace(/\/$/, ""))}` : "";

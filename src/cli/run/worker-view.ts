@@ -1,5 +1,6 @@
 import type { RunEvent } from "../../run/events.ts";
-import { bold, dim, MARK, oneLine, plain } from "../style.ts";
+import { bold, cyan, dim, MARK, oneLine, plain } from "../style.ts";
+import { waitCommand } from "./summary.ts";
 
 const MARKS: Partial<Record<RunEvent["type"], string>> = {
   "run.started": MARK.current,
@@ -9,8 +10,8 @@ const MARKS: Partial<Record<RunEvent["type"], string>> = {
   "run.cancelled": MARK.bad,
 };
 
-export function submittedView(runId: string, status: string): string {
-  return `${MARK.open} ${bold(plain(runId))} ${status}\n  ${dim("to wait for it, give its ID to: agent-runtime run result --wait")}`;
+export function submittedView(runId: string, status: string, store: string | undefined): string {
+  return `${MARK.open} ${bold(plain(runId))} ${status}\n  ${dim("to wait for it:")} ${cyan(plain(waitCommand(runId, store)))}`;
 }
 
 export function readyView(store: string, concurrency: number): string {

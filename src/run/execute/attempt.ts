@@ -3,8 +3,8 @@ import { currentScope } from "../../events/scope.ts";
 import { now } from "../../support/clock.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import { didYouMean } from "../../support/suggest.ts";
-import type { EventSink, Host } from "../adapters.ts";
-import { expandEvent, type RunEvent } from "../events.ts";
+import type { Host } from "../adapters.ts";
+import { expandEvent } from "../events.ts";
 import type { Override } from "../manifest/schema.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isFinal, withChanges } from "../runs.ts";
@@ -15,6 +15,7 @@ import { TokenBudget } from "./budget.ts";
 import { openGate } from "./gate.ts";
 import { Halt, isOutage, pauseFor } from "./halts.ts";
 import { type Ending, Journal, readHistory, superseded } from "./journal.ts";
+import { deliver, flushSinks } from "./sinks.ts";
 
 const WATCH_INTERVAL_MS = 250;
 
@@ -25,14 +26,6 @@ export interface AttemptOptions {
   settings?: Settings;
   /** Claim the run even if another process has it, whose writes are then refused. For a caller that knows better. */
   takeover?: boolean;
-}
-
-async function quietly(sinks: EventSink[], use: (sink: EventSink) => unknown): Promise<void> {
-  await Promise.allSettled(sinks.map(async (sink) => use(sink)));
-}
-
-function deliver({ sinks }: Host, event: RunEvent): void {
-  if (sinks) void quietly(sinks, (sink) => sink.emit(event));
 }
 
 async function claim(
@@ -127,7 +120,7 @@ async function execute(
     const { sequence, updatedAt: at } = current;
     deliver(host, expandEvent(runId, attempt, { sequence, at, type: "run.cancelled", data: { error: current.error } }));
   } finally {
-    await Promise.allSettled([host.tools?.release?.(runId), quietly(host.sinks ?? [], (sink) => sink.flush?.())]);
+    await Promise.allSettled([host.tools?.release?.(runId), flushSinks(host)]);
   }
 }
 

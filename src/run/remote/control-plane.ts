@@ -3,6 +3,7 @@ import type { Host } from "../adapters.ts";
 import { artifactStoreOf } from "../artifacts/lookup.ts";
 import { type ExecutionEngine, type ExecutionHandle, readingEngine } from "../engine.ts";
 import type { RunEvent } from "../events.ts";
+import { deliver, flushSinks } from "../execute/sinks.ts";
 import { addendum, createRun, isFinal, noSuchRun, type RunRequest } from "../runs.ts";
 import type { RunRecord } from "../store/run-store.ts";
 import type { Failure } from "./protocol.ts";
@@ -59,13 +60,13 @@ function servicesFor(keeper: Keeper, runId: string, attempt: number): RunService
 
 /** A control plane on a run store, so that every `run` command works on its runs. */
 export function storeControlPlane(keeper: Keeper): RemoteExecutionControlPlane {
-  const { runs, sinks = [] } = keeper;
+  const { runs } = keeper;
 
   function leaseOf({ runId, attempt: last }: RunRecord, ownership: Disposable): Lease {
     return {
       attempt: last + 1,
       services: servicesFor(keeper, runId, last + 1),
-      observe: (event) => void Promise.allSettled(sinks.map(async (sink) => sink.emit(event))),
+      observe: (event) => deliver(keeper, event),
       async end(error) {
         using _ownership = ownership;
         await runs.transition(runId, (run) => {
@@ -74,7 +75,7 @@ export function storeControlPlane(keeper: Keeper): RemoteExecutionControlPlane {
           const checkpoint = addendum(run, { type: `run.${status}`, data: { error } });
           return { status, stop: status === "failed" ? { error } : {}, checkpoint };
         });
-        await Promise.allSettled(sinks.map(async (sink) => sink.flush?.()));
+        await flushSinks(keeper);
       },
     };
   }

@@ -1,11 +1,13 @@
 // What a worker does with one delivery of a job.
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import type { Host } from "../adapters.ts";
+import { expandEvent } from "../events.ts";
 import { startAttempt } from "../execute/attempt.ts";
 import { readHistory } from "../execute/journal.ts";
+import { deliver } from "../execute/sinks.ts";
 import { preflight } from "../plan/preflight.ts";
 import { addendum } from "../runs.ts";
-import type { RunRecord, RunStore, Ticket } from "../store/run-store.ts";
+import type { Checkpoint, RunRecord, RunStore, Ticket } from "../store/run-store.ts";
 import { Lull } from "./lull.ts";
 import { type Delivery, mayClaim, newTicket, punched, SUSPECT_AFTER, whyHopeless } from "./tickets.ts";
 
@@ -40,13 +42,16 @@ function underTicket(runs: RunStore, delivery: Delivery, ticket: Ticket, onLull:
   };
 }
 
-async function fail(runs: RunStore, runId: string, delivery: Delivery, cause: unknown): Promise<void> {
-  const error = { code: codeOf(cause) ?? "internal", message: messageOf(cause) };
-  await runs.transition(runId, (run) =>
-    mayClaim(run, delivery)
-      ? { status: "failed", stop: { error }, checkpoint: addendum(run, { type: "run.failed", data: { error } }) }
-      : undefined,
-  );
+/** Ends a run that no attempt can be made at. */
+async function fail(host: Host, runId: string, delivery: Delivery, cause: unknown): Promise<void> {
+  const data = { error: { code: codeOf(cause) ?? "internal", message: messageOf(cause) } };
+  let checkpoint: Checkpoint | undefined;
+  await host.runs.transition(runId, (run) => {
+    if (!mayClaim(run, delivery)) return undefined;
+    checkpoint = addendum(run, { type: "run.failed", data });
+    return { status: "failed", stop: data, checkpoint };
+  });
+  for (const event of checkpoint?.events ?? []) deliver(host, expandEvent(runId, checkpoint?.attempt ?? 0, event));
 }
 
 async function progressOf(runs: RunStore, { runId, attempt }: RunRecord): Promise<number> {
@@ -62,7 +67,7 @@ async function attempt(
   ticket: Ticket,
 ): Promise<void> {
   const { manifest, variables } = await host.runs.definition(runId);
-  const plan = await preflight(manifest, host).catch((error) => fail(host.runs, runId, delivery, error));
+  const plan = await preflight(manifest, host).catch((error) => fail(host, runId, delivery, error));
   if (!plan) return;
   const handOver = new AbortController();
   const runs = underTicket(host.runs, delivery, ticket, () => draining.aborted && handOver.abort());
@@ -72,7 +77,7 @@ async function attempt(
 }
 
 /** Resolves when the job has nothing more to do. If it rejects, the job is to be delivered again. */
-export async function deliver(shift: Shift, runId: string, delivery: Delivery): Promise<void> {
+export async function takeDelivery(shift: Shift, runId: string, delivery: Delivery): Promise<void> {
   const { runs } = shift.host;
   const run = await runs.find(runId);
   if (!run || !mayClaim(run, delivery)) return;
@@ -80,7 +85,7 @@ export async function deliver(shift: Shift, runId: string, delivery: Delivery): 
   const reason = whyHopeless(run.ticket, ticket);
   if (reason) {
     const message = `the run "${runId}" was given up: ${reason}. It may need more memory than they have`;
-    return fail(runs, runId, delivery, new RuntimeError("workers_lost", message));
+    return fail(shift.host, runId, delivery, new RuntimeError("workers_lost", message));
   }
   const work = (): Promise<void> => attempt(shift, runId, delivery, ticket);
   // Suspects take turns, so that the run which kills a worker does not condemn those that were beside it.

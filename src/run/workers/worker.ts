@@ -6,7 +6,7 @@ import { RuntimeError } from "../../support/errors.ts";
 import type { Host } from "../adapters.ts";
 import { type JobData, QUEUE, startBoss } from "../store/queue.ts";
 import { sqlRunStore } from "../store/sql-run-store.ts";
-import { deliver, type Shift } from "./delivery.ts";
+import { type Shift, takeDelivery } from "./delivery.ts";
 
 const DEFAULT_DRAIN_MS = 25_000;
 const REPORT_INTERVAL_MS = 1000;
@@ -64,7 +64,7 @@ export async function startWorker(
 
   async function handle({ id, retryCount, data }: Job<JobData>): Promise<void> {
     try {
-      await deliver(shift, data.runId, { job: id, count: retryCount + 1 });
+      await takeDelivery(shift, data.runId, { job: id, count: retryCount + 1 });
     } catch (error) {
       report(error);
       throw error;

@@ -30,6 +30,13 @@ export function parseAddress(location: string): Address {
       "the store URL's schema must be up to 40 of a-z, 0-9 and _, and not start with 0-9",
     );
   }
+  // The client library reads these as `verify-full` too, but prints a long warning each time.
+  if (
+    /^(prefer|require|verify-ca)$/.test(url.searchParams.get("sslmode") ?? "") &&
+    !url.searchParams.has("uselibpqcompat")
+  ) {
+    url.searchParams.set("sslmode", "verify-full");
+  }
   const connectionString = url.href;
   if (url.password) url.password = "***";
   for (const name of new Set(url.searchParams.keys())) if (/password/i.test(name)) url.searchParams.set(name, "***");
