@@ -9,6 +9,7 @@ import { sqlRunStore } from "../store/sql-run-store.ts";
 import { type Shift, takeDelivery } from "./delivery.ts";
 
 const DEFAULT_DRAIN_MS = 25_000;
+const LOOKOUTS = 2;
 const REPORT_INTERVAL_MS = 1000;
 
 // Every worker looks for lapsed heartbeats. With pg-boss's defaults a takeover would wait up to two minutes more.
@@ -71,12 +72,25 @@ export async function startWorker(
     }
   }
 
-  // A slot that has finished a run must look for the next at once, and only a slot with its own ID can be told to.
-  for (let slot = 0; slot < concurrency; slot++) {
-    const id: string = await boss.work<JobData>(QUEUE, POLLING, (jobs) =>
-      Promise.all(jobs.map(handle)).then(() => boss.notifyWorker(id)),
-    );
+  let [looking, busy] = [0, 0];
+
+  // Each of pg-boss's pollers wakes for every job that is sent, and sleeps after each that it has done. So a few look
+  // out at a time, and each takes one job and is replaced by a new one, which looks at once.
+  function postLookouts(): void {
+    for (; !draining.signal.aborted && looking < LOOKOUTS && looking + busy < concurrency; looking++) {
+      const posted: Promise<string> = boss.work<JobData>(QUEUE, POLLING, async (jobs) => {
+        await boss.offWork(QUEUE, { id: await posted, wait: false });
+        looking--;
+        busy++;
+        postLookouts();
+        await Promise.all(jobs.map(handle)).finally(() => {
+          busy--;
+          postLookouts();
+        });
+      });
+    }
   }
+  postLookouts();
 
   return {
     async drain(timeoutMs = DEFAULT_DRAIN_MS) {
