@@ -12,6 +12,7 @@ import type { RunResult } from "../../run/runs.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
 import { openStore } from "../../store/open.ts";
 import { isoTime } from "../../support/clock.ts";
+import { decodeText } from "../../support/document.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import { isInside } from "../../support/files.ts";
 import { EXIT } from "../command.ts";
@@ -38,7 +39,7 @@ async function wholeInput(): Promise<string> {
     withinLimit(bytes);
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return decodeText(Buffer.concat(chunks), INVOCATION);
 }
 
 function fileHere(reference: string | undefined): string | undefined {
