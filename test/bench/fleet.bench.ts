@@ -5,13 +5,13 @@ import { openStore } from "../../src/store/open.ts";
 import { sql } from "../../src/store/sql.ts";
 import { fleet } from "../fleet/support.ts";
 import { activeAgent, spend } from "../governance/support.ts";
-import { agent, checked, loop, never, prompt } from "../run/support.ts";
+import { agent, checked, never, prompt } from "../run/support.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { countingRelay } from "../support/round-trips.ts";
 import { BINARY, until } from "../support/sandbox.ts";
 import { againstFloor, median, report } from "./measure.ts";
 import { launchDbos } from "./run/dbos.ts";
-import { kilobyte } from "./run/prose.ts";
+import { kilobyteLoop } from "./run/kilobyte-loop.ts";
 
 const numbers = (count) => Array.from({ length: count }, (_, index) => index);
 const prompts = (count) => checked(agent(numbers(count).map((index) => prompt(`p${index}`, "hello"))));
@@ -47,15 +47,7 @@ async function submitToFirstStep() {
 }
 
 async function durableStep(count = 500) {
-  const texts = numbers(count).map(kilobyte);
-  const generate = async ({ messages }) => ({
-    content: [{ type: "text", text: texts[messages[0].content[0].text] }],
-    finishReason: "stop",
-    usage: { inputTokens: 10, outputTokens: 256 },
-  });
-  const manifest = agent([loop("each", { source: "items" }, [prompt("p", "{{item}}")])], {
-    variables: { items: numbers(count) },
-  });
+  const { texts, generate, manifest } = kilobyteLoop(count);
   const store = await openStore(server.newStore());
   const engine = localEngine({ runs: sqlRunStore(store), models: { generate } });
   await using dbos = await launchDbos(server.url);

@@ -5,8 +5,8 @@ import { openStore } from "../../src/store/open.ts";
 import { agent, approval, loop, project, prompt } from "../run/support.ts";
 import { BINARY, sandbox } from "../support/sandbox.ts";
 import { againstFloor, median, report, reportAgainstFloor, timeProcess, weighProcess } from "./measure.ts";
+import { kilobyteLoop } from "./run/kilobyte-loop.ts";
 import { langGraphLoop } from "./run/langgraph.ts";
-import { kilobyte } from "./run/prose.ts";
 
 const START = [BINARY, "run", "start", "a.json", "--run-id", "r"];
 const numbers = (count) => Array.from({ length: count }, (_, index) => index);
@@ -34,15 +34,7 @@ async function onePrompt() {
 }
 
 async function durableStep(count = 1000) {
-  const texts = numbers(count).map(kilobyte);
-  const generate = async ({ messages }) => ({
-    content: [{ type: "text", text: texts[messages[0].content[0].text] }],
-    finishReason: "stop",
-    usage: { inputTokens: 10, outputTokens: 256 },
-  });
-  const manifest = agent([loop("each", { source: "items" }, [prompt("p", "{{item}}")])], {
-    variables: { items: numbers(count) },
-  });
+  const { texts, generate, manifest } = kilobyteLoop(count);
   async function ours(path) {
     const store = await openStore(path);
     const engine = localEngine({ runs: sqlRunStore(store), models: { generate } });

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
+import { openRuntime } from "../../src/index.ts";
 import { sql } from "../../src/store/sql.ts";
 import { failure } from "../governance/support.ts";
-import { agent, approval, checked, loop, never, prompt, webhook } from "../run/support.ts";
+import { agent, approval, checked, loop, never, prompt, scriptedModel, webhook } from "../run/support.ts";
 import { NO_POSTGRES } from "../support/postgres.ts";
 import { sandbox, until } from "../support/sandbox.ts";
 import { fleet } from "./support.ts";
@@ -43,6 +44,16 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
     expect(local.error.message).toContain("was submitted to workers");
   });
 
+  test("the library submits and works too", async () => {
+    await using f = await fleet();
+    await using runtime = await openRuntime({ store: f.url, env: {}, models: scriptedModel() });
+    const engine = await runtime.queue();
+    const handle = await engine.submit(await runtime.prepare(chain("one")));
+    const worker = await runtime.work({ concurrency: 2 });
+    expect((await engine.result(handle)).output).toBe("one");
+    await worker.drain();
+  });
+
   test("a run whose job cannot be written is not recorded", async () => {
     await using f = await fleet();
     const engine = await f.engine();
@@ -68,14 +79,16 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
     expect(JSON.parse(stdout.trim().split("\n").at(-1)).result).toMatchObject({ status: "completed", output: "one" });
   });
 
-  test("a manifest cannot read the store's URL, or post where the worker does not allow", async () => {
+  test("a manifest reads only the variables, and posts only to the origins, that the worker allows", async () => {
     await using f = await fleet();
-    await f.worker(["--allow-webhook", f.hooks.url]);
+    await f.worker(["--allow-webhook", f.hooks.url, "--env", "SHARED"], { SHARED: "yes" });
     await f.submit("thief", agent([webhook("w", f.hooks.url, { headers: { x: { env: "AGENT_RUNTIME_STORE" } } })]));
     await f.submit("stray", agent([webhook("w", f.mock.url)]));
-    expect((await f.wait("thief")).error.message).toContain("set the environment variable AGENT_RUNTIME_STORE");
+    expect((await f.wait("thief")).error.message).toContain("lets no manifest read AGENT_RUNTIME_STORE");
     expect((await f.wait("stray")).error.message).toContain(`--allow-webhook ${f.mock.url}`);
-    expect([f.hooks.requests, f.mock.others]).toEqual([[], []]);
+    await f.submit("fair", agent([webhook("w", f.hooks.url, { headers: { x: { env: "SHARED" } } })]));
+    await f.wait("fair");
+    expect([f.hooks.requests.map(({ headers }) => headers.x), f.mock.others]).toEqual([["yes"], []]);
   });
 });
 

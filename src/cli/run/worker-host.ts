@@ -1,10 +1,12 @@
 // What a worker executes runs with: its own configuration and secrets, whoever submitted them.
-
 import type { Host } from "../../run/adapters.ts";
 import { findConfiguration } from "../../run/config/load.ts";
 import type { Configuration } from "../../run/config/schema.ts";
+import type { ModelAdapter } from "../../run/models/adapter.ts";
+import { configuredModels } from "../../run/models/configured.ts";
+import { onlyVariables } from "../../run/workers/variables.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
-import { origin } from "../values.ts";
+import { envNames, origin } from "../values.ts";
 import { moduleFlag } from "./flags.ts";
 import { configuredHost, hostFiles } from "./host.ts";
 
@@ -30,6 +32,7 @@ export const workerFlags = {
     valueHint: "origin",
     description: "Send webhooks only here; by default anywhere, but with --stdio nowhere",
   },
+  env: { type: "string", multiple: true, valueHint: "name", description: "A variable that their headers may read" },
   ...storeFlag,
   stdio: { type: "boolean", description: "Execute the one invocation on standard input, instead of the queue's runs" },
   ...stdioFlags,
@@ -37,16 +40,20 @@ export const workerFlags = {
 
 export type WorkerArgs = Args<typeof workerFlags>;
 
+/** They may name any variable as a vendor's key, but not the keys to the store or to invocations. */
+function inlineModels(configuration: Configuration): ModelAdapter {
+  const shared = Object.entries(process.env).filter(([name]) => !/^(AGENT_RUNTIME_|PG[A-Z]+$)/.test(name));
+  return configuredModels(configuration, Object.fromEntries(shared));
+}
+
 export async function workerHost(args: WorkerArgs, inline?: Configuration): Promise<Omit<Host, "runs">> {
   const origins = args["allow-webhook"].map((text) => origin("allow-webhook", text));
   const anywhere = origins.length === 0 && !args.stdio;
-  const { env = {}, ...adapters } = await configuredHost(hostFiles(args, { configuration: findConfiguration(".") }));
-  // A manifest may ask for any variable as a header, but not for the keys to the store or to invocations.
-  const shared = Object.fromEntries(Object.entries(env).filter(([name]) => !/^(AGENT_RUNTIME_|PG[A-Z]+$)/.test(name)));
+  const adapters = await configuredHost(hostFiles(args, { configuration: findConfiguration(".") }));
   return {
     ...adapters,
-    ...(inline && { models: (await import("../../run/models/configured.ts")).configuredModels(inline, shared) }),
-    env: shared,
+    ...(inline && { models: inlineModels(inline) }),
+    refuseVariable: onlyVariables(envNames(args.env)),
     refuseDestination: (origin) =>
       anywhere || origins.includes(origin) ? undefined : `the worker needs --allow-webhook ${origin}`,
   };

@@ -29,7 +29,7 @@ async function workOnQueue(args: WorkerArgs): Promise<undefined> {
   const { startWorker } = await import("../../run/workers/worker.ts");
   const stopped = new Promise((resolve) => interruption().addEventListener("abort", resolve));
   const host = { ...adapters, governance: governanceIn(store), sinks: [...(adapters.sinks ?? []), log] };
-  const worker = await startWorker(store, host, { concurrency, onProblem: reportFailure });
+  const worker = await startWorker(store, host, { concurrency, env: args.env, onProblem: reportFailure });
   await show({ type: "ready", concurrency }, async () => (await views()).readyView(store.location, concurrency));
   await stopped;
   const drained = worker.drain();

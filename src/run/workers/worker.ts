@@ -1,5 +1,4 @@
 import type { Job } from "pg-boss";
-import { pickEnv } from "../../process/lookup.ts";
 import type { Store } from "../../store/store.ts";
 import { stopwatch } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
@@ -7,6 +6,7 @@ import type { Host } from "../adapters.ts";
 import { type JobData, QUEUE, startBoss } from "../store/queue.ts";
 import { sqlRunStore } from "../store/sql-run-store.ts";
 import { type Shift, takeDelivery } from "./delivery.ts";
+import { onlyVariables } from "./variables.ts";
 
 const DEFAULT_DRAIN_MS = 25_000;
 const LOOKOUTS = 2;
@@ -20,7 +20,7 @@ const POLLING = { pollingIntervalSeconds: 1, notifyPollingIntervalSeconds: 1, he
 export interface WorkerOptions {
   /** How many runs it executes at once. */
   concurrency: number;
-  /** The variables that a manifest may read as a webhook's headers. Whoever submits is not trusted with the rest. */
+  /** The variables that a manifest may read as a webhook's headers. By default, none. */
   env?: string[];
   /** Hears of trouble that the worker carries on through, such as an outage of the store. */
   onProblem?(error: RuntimeError): void;
@@ -60,7 +60,7 @@ export async function startWorker(
   const boss = await startBoss(store, SUPERVISION, report);
   const draining = new AbortController();
   const leaving = new AbortController();
-  const host = { ...adapters, env: pickEnv(env, adapters.env ?? {}), runs: sqlRunStore(store) };
+  const host = { ...adapters, refuseVariable: onlyVariables(env), runs: sqlRunStore(store) };
   const shift: Shift = { host, draining: draining.signal, leaving: leaving.signal, alone: oneAtATime() };
 
   async function handle({ id, retryCount, data }: Job<JobData>): Promise<void> {
