@@ -1,19 +1,9 @@
 // Cuts the price data of @pydantic/genai-prices down to what a quote needs. The binary holds only the result.
-import {
-  type ConditionalPrice,
-  type MatchLogic,
-  type ModelInfo,
-  type ModelPrice,
-  waitForUpdate,
-} from "@pydantic/genai-prices";
+import { type ConditionalPrice, type ModelInfo, type ModelPrice, waitForUpdate } from "@pydantic/genai-prices";
 import { type Price, ratesOf } from "./price.ts";
 import { RECENT_MODELS } from "./recent.ts";
 
 export interface Listing {
-  /** A regular expression for the model's names, in lower case. */
-  names: string;
-  /** Each of its names contains one of these, so that few expressions need compiling. */
-  fragments: string[];
   contextWindow?: number;
   /** Oldest first, each by service tier. None for a model that also bills for things other than text. */
   periods: { from: number; tiers: Record<string, Price> }[];
@@ -25,28 +15,12 @@ export interface Vendor {
   api: string;
   /** Vendors whose prices apply to models that this one does not list. */
   resells: string[];
-  /** The JSON of `Listing[]`, so that only the vendor in use is parsed. */
-  listings: string;
+  /** The JSON of a `MatchLogic` for each model's names, and of its `Listing`: only what is used gets parsed. */
+  names: string;
+  listings: string[];
 }
 
 const UNPRICEABLE = /^output_(audio|image|video|citation|reasoning)|^requests_|_hours$|_mchars$|_kpages$/;
-
-/** Matches from the start of a name. */
-function pattern(match: MatchLogic): string {
-  const literal = (text: string): string => RegExp.escape(text.toLowerCase());
-  if ("or" in match) return `(?:${match.or.map(pattern).join("|")})`;
-  if ("and" in match) return match.and.map((part) => `(?=${pattern(part)})`).join("");
-  if ("equals" in match) return `${literal(match.equals)}$`;
-  if ("starts_with" in match) return literal(match.starts_with);
-  if ("ends_with" in match) return `.*${literal(match.ends_with)}$`;
-  return `.*?(?:${"contains" in match ? literal(match.contains) : match.regex})`;
-}
-
-function fragmentsOf(match: MatchLogic): string[] {
-  if ("or" in match) return match.or.flatMap(fragmentsOf);
-  if ("and" in match) return match.and.flatMap(fragmentsOf);
-  return "regex" in match ? [""] : Object.values(match).map((text) => text.toLowerCase());
-}
 
 function priceOf(prices: ModelPrice): Price {
   const steps = Object.values(prices).flatMap((price) => (typeof price === "object" ? price.tiers : []));
@@ -101,17 +75,19 @@ function listingOf(model: ModelInfo): Listing {
   // A price for input beyond the listed window means that the window can be had larger.
   const larger = periods.at(-1)?.tiers.standard?.some(({ above }) => above >= (model.context_window ?? Infinity));
   const contextWindow = larger ? undefined : model.context_window;
-  return { names: `^${pattern(model.match)}`, fragments: fragmentsOf(model.match), contextWindow, periods };
+  return { contextWindow, periods };
 }
 
 // With no updater registered this gives the data that the package ships, and fetches nothing.
 const providers = (await waitForUpdate()) ?? [];
 
-export default providers.map(
-  (provider): Vendor => ({
+export default providers.map((provider): Vendor => {
+  const models = [...provider.models, ...(RECENT_MODELS[provider.id] ?? [])];
+  return {
     id: provider.id,
     api: `^(?:${provider.api_pattern})`,
     resells: provider.fallback_model_providers ?? [],
-    listings: JSON.stringify([...provider.models, ...(RECENT_MODELS[provider.id] ?? [])].map(listingOf)),
-  }),
-);
+    names: JSON.stringify(models.map(({ match }) => match)),
+    listings: models.map((model) => JSON.stringify(listingOf(model))),
+  };
+});

@@ -1,3 +1,4 @@
+import type { MatchLogic } from "@pydantic/genai-prices";
 import { now } from "../../support/clock.ts";
 import vendors, { type Listing } from "./catalog.built.ts";
 import { type Price, ratesOf } from "./price.ts";
@@ -24,15 +25,22 @@ const STANDARD_TIERS = new Set(["auto", "default", "standard", "standard_only", 
 
 const found = new Map<string, Listing | undefined>();
 
+function matches(name: string, rule: MatchLogic): boolean {
+  if ("or" in rule) return rule.or.some((part) => matches(name, part));
+  if ("and" in rule) return rule.and.every((part) => matches(name, part));
+  if ("equals" in rule) return name === rule.equals.toLowerCase();
+  if ("starts_with" in rule) return name.startsWith(rule.starts_with.toLowerCase());
+  if ("ends_with" in rule) return name.endsWith(rule.ends_with.toLowerCase());
+  return "contains" in rule ? name.includes(rule.contains.toLowerCase()) : new RegExp(rule.regex).test(name);
+}
+
 function findListing({ model, url, vendor }: ModelAddress): Listing | undefined {
-  const host = vendors.find(({ api }) => new RegExp(api).test(url));
+  const host = url.startsWith("https:") ? vendors.find(({ api }) => new RegExp(api).test(url)) : undefined;
   const name = model.trim().toLowerCase();
   for (const id of host ? [host.id, ...host.resells] : new Set([vendor, ...MAKERS])) {
-    const listings: Listing[] = JSON.parse(vendors.find((candidate) => candidate.id === id)?.listings ?? "[]");
-    const listing = listings.find(
-      ({ names, fragments }) => fragments.some((part) => name.includes(part)) && new RegExp(names).test(name),
-    );
-    if (listing) return listing;
+    const { names = "[]", listings = [] } = vendors.find((candidate) => candidate.id === id) ?? {};
+    const listing = listings[(JSON.parse(names) as MatchLogic[]).findIndex((rule) => matches(name, rule))];
+    if (listing) return JSON.parse(listing);
   }
 }
 
