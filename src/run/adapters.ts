@@ -67,6 +67,8 @@ export interface Tool extends ToolDefinition {
   readOnly?: boolean;
   /** Can be repeated under the same idempotency key. */
   idempotent?: boolean;
+  /** Why it cannot be used just now. A step that lists it fails with this. */
+  unavailable?: string;
   /** By default the tool is `mcp:` and its name, the operation `read` or `write`, and the destination `local`. */
   action?: Partial<Action>;
 }

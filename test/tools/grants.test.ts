@@ -1,8 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { answerApproval } from "../../src/run/runs.ts";
 import { configuredTools } from "../../src/run/tools/configured.ts";
 import { exposedName, grantsOf } from "../../src/run/tools/grants.ts";
-import { agent, prompt, rig } from "../run/support.ts";
+import { agent, approval, prompt, rig } from "../run/support.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { calling, callingModel, http, rpcServer, stdio } from "./support.ts";
 
@@ -90,4 +91,22 @@ test("a connection that no step uses matters only if it is required", async () =
   }
   expect(await statusWith({ ref: "down" }, { ref: "undefined", required: false })).toBe("completed");
   expect(await statusWith({ ref: "down", required: true })).toBe("failed");
+});
+
+test("a server that is down stops only the steps that still need it", async () => {
+  let down = false;
+  using server = rpcServer(() => (down ? new Response("", { status: 503 }) : undefined));
+  const tools = configuredTools({ connections: { srv: http(server.url, ["act"]) } }, { env: {}, folder: "/" });
+  const { start, resume, runs } = await rig({ models: callingModel(), tools });
+  const steps = [
+    calling("done", [["srv__act"]]),
+    approval("wait"),
+    calling("skipped", [["absent__act"]], { when: "false" }),
+    calling("forgiven", [["srv__act"]], { policies: { onError: "continue" } }),
+  ];
+  const { pause } = await start(agent(steps, { connections: [{ ref: "srv" }, { ref: "absent", required: false }] }));
+  expect(pause.reason).toBe("approval");
+  down = true;
+  await answerApproval(runs, "r", { approved: true });
+  expect((await resume()).output.error).toEqual({ code: "tool_unavailable", message: expect.stringContaining("503") });
 });

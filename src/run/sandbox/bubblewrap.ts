@@ -118,6 +118,8 @@ export function bubblewrapProvider({ env, mounts = [] }: BubblewrapOptions): San
   return {
     async problem({ interpreter: [program], family }) {
       if (!bwrap) return "bubblewrap is not installed (on Debian or Ubuntu: apt install bubblewrap)";
+      const missing = mounts.find((path) => !existsSync(path));
+      if (missing) return `${missing}, in sandbox.mounts, does not exist`;
       const probe = command(["sh", "-c", 'command -v "$0" || true', program], family === "javascript", DEFAULT_LIMITS);
       const { ok, stdout, complaint } = await runProgram(probe.argv, { ...probe, timeoutMs: PROBE_TIMEOUT_MS });
       if (!ok) return `bubblewrap cannot make a sandbox here (it needs version 0.7 and user namespaces): ${complaint}`;

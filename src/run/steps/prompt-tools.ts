@@ -1,3 +1,6 @@
+import { RuntimeError } from "../../support/errors.ts";
+import { Halt } from "../execute/halts.ts";
+import { toolFaults, UNAVAILABLE } from "../tools/availability.ts";
 import type { Outcome, Tool } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
 import type { PromptStep } from "../manifest/schema.ts";
@@ -8,9 +11,13 @@ const NO_RESULT = { applied: true, note: "The call succeeded. It has no result t
 const IDEMPOTENT_TRIES = 3;
 const RETRY_DELAY_MS = 250;
 
-/** The step's tools, which the attempt has found to exist before it began. */
-export function toolsOf({ tools = [] }: PromptStep, { run, agent }: StepContext): Tool[] {
-  return [...new Set(tools)].flatMap((name) => run.tools.get(agent.manifest)?.get(name) ?? []);
+/** The step's tools, as the attempt found them when it began. A step that is only replayed needs none. */
+export function toolsOf({ tools = [] }: PromptStep, { run, agent, key, replayed }: StepContext): Tool[] {
+  const found = run.tools.get(agent.manifest);
+  const faults = !replayed && toolFaults(tools, found);
+  // One that has begun may have a call in doubt, which `onError` must not pass.
+  if (faults) throw new (run.journal.recall(`${key}#round0`) ? Halt : RuntimeError)(UNAVAILABLE, faults);
+  return [...new Set(tools)].flatMap((name) => found?.get(name) ?? []);
 }
 
 export function resultMessage({ id, name }: ToolCall, given: Outcome): Message {

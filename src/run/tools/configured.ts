@@ -6,6 +6,7 @@ import type { Configuration } from "../config/schema.ts";
 import { isObject } from "../language/values.ts";
 import type { ConnectionBinding } from "../manifest/schema.ts";
 import type { ToolDefinition } from "../models/adapter.ts";
+import { UNAVAILABLE } from "./availability.ts";
 import { type Endpoint, endpointOf, type ToolSettings } from "./endpoint.ts";
 import { type Grant, grantFaults, grantsOf } from "./grants.ts";
 import type { Session } from "./session.ts";
@@ -45,24 +46,23 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
     return open.getOrInsertComputed(ref, () => new Session(connection, endpointOf(ref, connection, settings)));
   }
 
-  async function discover(
-    first: Grant,
-    grants: Grant[],
-    { runId, signal }: ToolScope,
-    wanted: string[],
-  ): Promise<Tool[]> {
-    const session = await sessionFor(runId, first);
-    const offered = await session.listTools(signal).catch((error) => {
-      throw new RuntimeError("tool_unavailable", `cannot use connection "${first.ref}": ${messageOf(error)}`);
-    });
-    const names = offered.map(({ name }) => name);
-    return grants.flatMap((grant) => {
-      const definition = offered[names.indexOf(grant.tool)];
-      if (definition) return [toolOf(grant, definition, session.endpoint)];
-      if (!wanted.includes(grant.name)) return [];
-      const message = `the server of connection "${grant.ref}" has no tool "${grant.tool}"${didYouMean(grant.tool, names)}`;
-      throw new RuntimeError("tool_unavailable", message);
-    });
+  /** `grants` are all of one connection. */
+  async function discover(grants: [Grant, ...Grant[]], { runId, signal }: ToolScope): Promise<Tool[]> {
+    const [{ ref }] = grants;
+    const session = await sessionFor(runId, grants[0]);
+    const lacking = ({ name }: Grant, unavailable: string): Tool => ({ name, inputSchema: {}, unavailable });
+    try {
+      const offered = new Map((await session.listTools(signal)).map((tool) => [tool.name, tool]));
+      return grants.map((grant) => {
+        const definition = offered.get(grant.tool);
+        if (definition) return toolOf(grant, definition, session.endpoint);
+        return lacking(grant, `the server of connection "${ref}" has no tool "${grant.tool}"${didYouMean(grant.tool, offered.keys())}`);
+      });
+    } catch (error) {
+      const message = `cannot use connection "${ref}": ${messageOf(error)}`;
+      if (grants.some(({ required }) => required)) throw new RuntimeError(UNAVAILABLE, message);
+      return grants.map((grant) => lacking(grant, message));
+    }
   }
 
   return {
@@ -81,7 +81,7 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
     async listTools({ wanted, ...scope }) {
       const byServer = Map.groupBy(needed(scope.connections, wanted), ({ ref }) => ref);
       const lists = [...byServer.values()].map(([first, ...rest]) =>
-        first ? discover(first, [first, ...rest], scope, wanted) : [],
+        first ? discover([first, ...rest], scope) : [],
       );
       // No session may still be opening when the run, having failed, is released.
       await Promise.allSettled(lists);

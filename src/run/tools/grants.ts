@@ -78,6 +78,8 @@ export function* grantFaults(
       yield `the tools ${grants.map(({ tool }) => `"${tool}"`).join(" and ")} would both be called "${name}"`;
   }
   for (const name of wanted.filter((name) => !granted.has(name))) {
+    // A step that needs a connection which this host may lack can be written to do without it.
+    if (bindings.some(({ ref, alias = ref }) => !connections.has(ref) && name.startsWith(`${alias}__`))) continue;
     const withheld = listed(bindings, connections).find((grant) => grant.name === name)?.withheld;
     const hint = didYouMean(name, granted.keys()) || `; a tool is named ALIAS__TOOL, after a binding in "connections"`;
     yield `the tool "${name}" is not available${withheld ? `: ${withheld}` : hint}`;
