@@ -2,7 +2,6 @@
 import { currentScope } from "../../events/scope.ts";
 import { now } from "../../support/clock.ts";
 import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
-import { didYouMean } from "../../support/suggest.ts";
 import type { Host } from "../adapters.ts";
 import { expandEvent } from "../events.ts";
 import type { Override } from "../manifest/schema.ts";
@@ -10,6 +9,7 @@ import type { Plan } from "../plan/plan.ts";
 import { isFinal, withChanges } from "../runs.ts";
 import { outermost, type RunContext } from "../steps/step.ts";
 import type { RunRecord, Settings, Transition } from "../store/run-store.ts";
+import { findTools } from "../tools/availability.ts";
 import { runAgent } from "./agent.ts";
 import { TokenBudget } from "./budget.ts";
 import { openGate } from "./gate.ts";
@@ -49,19 +49,6 @@ async function claim(
   if (!run || !claimed) return undefined;
   for (const event of claimed.checkpoint.events) deliver(host, expandEvent(runId, run.attempt, event));
   return run;
-}
-
-async function findTools({ host, runId, signal, tools }: RunContext, { agents }: Plan): Promise<void> {
-  for (const { manifest, tools: wanted } of agents.filter(({ tools }) => tools.size > 0)) {
-    const listed =
-      (await host.tools?.listTools({ runId, signal, connections: manifest.connections ?? [], wanted: [...wanted] })) ??
-      [];
-    const byName = new Map(listed.map((tool) => [tool.name, tool]));
-    const missing = [...wanted].filter((name) => !byName.has(name));
-    const faults = missing.map((name) => `the tool "${name}" is not available${didYouMean(name, byName.keys())}`);
-    if (faults.length > 0) throw new RuntimeError("tool_unavailable", faults.join("; "));
-    tools.set(manifest, byName);
-  }
 }
 
 function endingFor(thrown: unknown, signal: AbortSignal): Ending {

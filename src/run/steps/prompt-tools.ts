@@ -1,10 +1,10 @@
 import { RuntimeError } from "../../support/errors.ts";
-import { Halt } from "../execute/halts.ts";
-import { toolFaults, UNAVAILABLE } from "../tools/availability.ts";
 import type { Outcome, Tool } from "../adapters.ts";
 import { EffectError, performEffect } from "../execute/effect.ts";
+import { Halt } from "../execute/halts.ts";
 import type { PromptStep } from "../manifest/schema.ts";
 import type { Message, ToolCall } from "../models/schema.ts";
+import { toolFaults, UNAVAILABLE } from "../tools/availability.ts";
 import { emit, type StepContext, stepCall } from "./step.ts";
 
 const NO_RESULT = { applied: true, note: "The call succeeded. It has no result to show." };

@@ -27,7 +27,10 @@ function* essentials(steps: Step[], manifest: AgentManifest): Generator<[AgentMa
   }
 }
 
-export async function findTools({ host, runId, signal, tools, journal }: RunContext, { root, agents }: Plan): Promise<void> {
+export async function findTools(
+  { host, runId, signal, tools, journal }: RunContext,
+  { root, agents }: Plan,
+): Promise<void> {
   for (const { manifest, tools: wanted } of agents.filter(({ tools }) => tools.size > 0)) {
     const scope = { runId, signal, connections: manifest.connections ?? [], wanted: [...wanted] };
     const listed = (await host.tools?.listTools(scope)) ?? [];

@@ -56,7 +56,10 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
       return grants.map((grant) => {
         const definition = offered.get(grant.tool);
         if (definition) return toolOf(grant, definition, session.endpoint);
-        return lacking(grant, `the server of connection "${ref}" has no tool "${grant.tool}"${didYouMean(grant.tool, offered.keys())}`);
+        return lacking(
+          grant,
+          `the server of connection "${ref}" has no tool "${grant.tool}"${didYouMean(grant.tool, offered.keys())}`,
+        );
       });
     } catch (error) {
       const message = `cannot use connection "${ref}": ${messageOf(error)}`;
@@ -80,9 +83,7 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
 
     async listTools({ wanted, ...scope }) {
       const byServer = Map.groupBy(needed(scope.connections, wanted), ({ ref }) => ref);
-      const lists = [...byServer.values()].map(([first, ...rest]) =>
-        first ? discover([first, ...rest], scope) : [],
-      );
+      const lists = [...byServer.values()].map(([first, ...rest]) => (first ? discover([first, ...rest], scope) : []));
       // No session may still be opening when the run, having failed, is released.
       await Promise.allSettled(lists);
       return (await Promise.all(lists)).flat();
