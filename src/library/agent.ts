@@ -33,7 +33,7 @@ export interface GuardedEffect extends Partial<Target> {
 }
 
 /** Tells what an effect really cost, if that is not what was reserved. */
-export type ReportCost = (cost: Amounts) => void;
+type ReportCost = (cost: Amounts) => void;
 
 /** An effect that had already succeeded is not performed again, and so has no `value`. */
 export type Guarded<T> = { receipt: Receipt } & ({ repeated: false; value: T } | { repeated: true });

@@ -126,6 +126,10 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const awaited = new Set<Promise<RunResult>>();
   const elsewhere = new AsyncDisposableStack();
 
+  // So that `agent-runtime run resume` finds the same file.
+  const configuration = typeof options.configuration === "string" ? resolve(options.configuration) : undefined;
+  const submit = (request: RunRequest): Promise<ExecutionHandle> => engine.submit({ ...request, configuration });
+
   function resultOf(started: Promise<ExecutionHandle>): Promise<RunResult> {
     const result = started.then((handle) => engine.result(handle)).finally(() => awaited.delete(result));
     awaited.add(result);
@@ -147,7 +151,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     goal: (journal) => new Goal(resolve(journal), store, governance),
     agent: (id) => new Agent(id, governance),
     prepare: (manifest, runOptions) => prepare(host, manifest, runOptions),
-    run: (manifest, runOptions) => resultOf(prepare(host, manifest, runOptions).then(engine.submit)),
+    run: (manifest, runOptions) => resultOf(prepare(host, manifest, runOptions).then(submit)),
     resume: (runId, settings) => resultOf(engine.resume({ ...settings, runId })),
     details: (runId) => runDetails(host, runId),
     readArtifact: (artifact) => artifactStoreOf(host).get(artifact),

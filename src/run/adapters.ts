@@ -43,6 +43,8 @@ export interface Action {
   destination: string;
   /** What it costs besides one of `calls`. */
   charges?: Amounts;
+  /** How long it may take before its hold counts as stuck, if not ten minutes. */
+  timeoutMs?: number;
 }
 
 /** Which step is asking. */

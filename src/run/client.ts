@@ -4,7 +4,7 @@ import type { ExecutionEngine, ExecutionHandle } from "./engine.ts";
 import { type Cursor, isAfter, type RunEvent } from "./events.ts";
 import { isUnderWay, type RunResult } from "./runs.ts";
 
-export interface FollowOptions {
+interface FollowOptions {
   after?: Cursor;
   signal?: AbortSignal;
   /** How many times in a row the stream may break without giving an event. */

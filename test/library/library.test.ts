@@ -11,6 +11,7 @@ import {
   parseAgentRunManifest,
 } from "../../src/index.ts";
 import { agent, approval, never, prompt, scriptedModel } from "../run/support.ts";
+import { modelMock } from "../support/model-mock.ts";
 import { ROOT, sandbox, until } from "../support/sandbox.ts";
 
 const EXAMPLE = join(ROOT, "examples/embed");
@@ -160,6 +161,18 @@ describe("runs", () => {
     expect((await waited).status).toBe("interrupted");
     await using second = await open({}, box);
     expect((await second.resume("r")).output).toBe("hello");
+  });
+
+  test("can be continued from the command line", async () => {
+    using mock = modelMock();
+    const box = sandbox({ "models.json": mock.config });
+    await using runtime = await openRuntime({
+      env: { ...box.env, ...mock.env },
+      configuration: box.path("models.json"),
+    });
+    const { runId } = await runtime.run(agent([approval("ok"), prompt("p", "hello")]));
+    await box.ok(["run", "approve", runId]);
+    expect((await box.ok(["run", "resume", runId], { env: mock.env })).json.output).toBe("hello");
   });
 
   test("a wrong configuration is refused", async () => {

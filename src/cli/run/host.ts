@@ -3,7 +3,7 @@ import { findConfiguration, loadConfiguration } from "../../run/config/load.ts";
 import { type Adapters, type ConfiguredHost, hostOf } from "../../run/host.ts";
 import type { Settings } from "../../run/store/run-store.ts";
 
-export type HostFiles = Pick<Settings, "configuration" | "runtimeModule">;
+type HostFiles = Pick<Settings, "configuration" | "runtimeModule">;
 
 /** Absolute, so that `resume` finds them from any folder. */
 export function hostFiles(args: { config?: string; "runtime-module"?: string }, otherwise: HostFiles = {}): HostFiles {

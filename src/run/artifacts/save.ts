@@ -6,7 +6,7 @@ import type { ArtifactReference } from "../models/schema.ts";
 import { plainName } from "./files.ts";
 import { artifactStoreOf } from "./lookup.ts";
 
-export type SavedArtifact = ArtifactReference & { path: string };
+type SavedArtifact = ArtifactReference & { path: string };
 
 /** A name that is taken gets a number, as in `chart-2.png`. Some file systems ignore case. */
 function nameGiver(): (name: string) => string {

@@ -7,7 +7,7 @@ import { DEFAULT_LIMITS, type SandboxProvider } from "./provider.ts";
 import type { SandboxSettings } from "./schema.ts";
 
 /** Providers in order of preference, made when code is first to be run. */
-export type Candidates = () => Promise<SandboxProvider[]>;
+type Candidates = () => Promise<SandboxProvider[]>;
 
 async function firstThatWorks(providers: SandboxProvider[], language: Language): Promise<SandboxProvider | string> {
   const problems: string[] = [];

@@ -18,7 +18,7 @@ import {
 } from "./provider.ts";
 import { exceededBy } from "./usage.ts";
 
-export interface BubblewrapOptions {
+interface BubblewrapOptions {
   env: Environment;
   /** More folders to show, read-only and at the same paths. The `bin` of each comes first on `PATH`. */
   mounts?: string[];

@@ -4,7 +4,7 @@ import { runProcess } from "../../process/run.ts";
 import { type Images, imageFor } from "./languages.ts";
 import { type Limits, PROBE_TIMEOUT_MS, SANDBOX_USER, type SandboxProvider, WORKSPACE } from "./provider.ts";
 
-export interface ContainerOptions {
+interface ContainerOptions {
   engine: "docker" | "podman";
   env: Environment;
   images?: Images;

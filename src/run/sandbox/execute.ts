@@ -6,7 +6,7 @@ import { Exchange, overLimit, packInput } from "./exchange.ts";
 import type { Language } from "./languages.ts";
 import { type Limits, type SandboxProvider, WORKSPACE } from "./provider.ts";
 
-export interface Program
+interface Program
   extends Pick<SandboxRequest, "code" | "variables" | "environment" | "inputs" | "document" | "timeoutMs"> {
   language: Language;
   limits: Limits;

@@ -99,6 +99,7 @@ export function planCode(step: CodeStep, planning: Planning): StepBody {
       action: {
         ...EFFECTS.code,
         diesWithHolder: true,
+        timeoutMs: step.timeoutMs,
         charges: context.run.host.sandbox?.charges,
         input: { language, code: step.code },
       },

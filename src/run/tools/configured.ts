@@ -24,6 +24,7 @@ function toolOf(grant: Grant, { description, inputSchema }: ToolDefinition, endp
     operation: readOnly ? "read" : "write",
     destination: "url" in endpoint ? endpoint.url.host : "local",
     charges: amountsOf(connection.charges?.[tool]),
+    timeoutMs: connection.toolTimeoutMs,
   };
   return { name, description, inputSchema, readOnly, idempotent: connection.idempotentTools?.includes(tool), action };
 }
