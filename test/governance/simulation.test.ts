@@ -5,10 +5,10 @@ import { bind } from "../../src/governance/gateway/binding.ts";
 import { reconcile } from "../../src/governance/ledger/reconcile.ts";
 import { overviewOf } from "../../src/governance/status.ts";
 import { sql } from "../../src/store/sql.ts";
-import { ON_POSTGRES, seededRandom } from "../support/sandbox.ts";
+import { seededRandom } from "../support/sandbox.ts";
 import { activeAgent, caps, newHost, newWork, receiptsOf, spend, withClock } from "./support.ts";
 
-const EPISODES = ON_POSTGRES ? 30 : 150;
+const EPISODES = 150;
 const STEPS = 80;
 const DAY_MS = 86_400_000;
 const CRASH = sql`SELECT a crash`;
@@ -140,4 +140,4 @@ test(`${EPISODES * STEPS} operations with crashes keep totals, caps and single d
   const crashes = Array.from({ length: 10 }, (_, boundary) => `crash ${boundary}`);
   const states = ["admitted", "indeterminate", "succeeded", "not_applied", "overrun"];
   expect([...REFUSALS, ...crashes, ...states].filter((outcome) => !seen.has(outcome))).toEqual([]);
-});
+}, 600_000);
