@@ -57,6 +57,8 @@ async function buildBinary(outfile = "agent-runtime", platform?: string, executa
     format: "esm",
     splitting: true,
     minChunkSize: 20_000,
+    // Otherwise a dependency would look for files, and native code, in the folder where the binary was built.
+    define: { __dirname: '"/$bunfs/root"' },
     plugins: [generatedValidators, builtValues],
   });
 }
