@@ -1,0 +1,57 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { parseReport, reportsIn } from "../../src/goal/drive/reports.ts";
+import { RuntimeError } from "../../src/support/errors.ts";
+import { LineSplitter } from "../../src/support/lines.ts";
+
+const anyText = fc.string({ unit: "binary" });
+
+test("lines come out the same wherever the bytes are split", () => {
+  const line = anyText.map((text) => `x${text.replaceAll("\n", "")}`);
+  fc.assert(
+    fc.property(
+      fc.array(line),
+      fc.integer({ min: 1, max: 20 }),
+      fc.integer({ min: 1, max: 30 }),
+      (lines, size, most) => {
+        const seen = [];
+        const splitter = new LineSplitter((text) => seen.push(text), most);
+        const bytes = Buffer.from(lines.join("\n"));
+        for (let at = 0; at < bytes.length; at += size) splitter.write(bytes.subarray(at, at + size));
+        splitter.end();
+        expect(seen).toEqual(lines.map((text) => text.slice(0, most)));
+      },
+    ),
+    { numRuns: 500 },
+  );
+});
+
+test("a report is found among any other output, in the ways that agents dress it", async () => {
+  const dress = fc.constantFrom("%", "  %\r", "`%`", "\x1b[32m%\x1b[0m", "```json\n%\n```");
+  await fc.assert(
+    fc.asyncProperty(anyText, anyText, dress, async (noise, summary, form) => {
+      const report = { phase: "orient", summary };
+      const found = reportsIn(`${noise}\n${form.replace("%", () => JSON.stringify(report))}\n${noise}`);
+      expect(await Promise.all(found.map(parseReport))).toEqual([report]);
+    }),
+    { numRuns: 300 },
+  );
+});
+
+test("whatever looks like a report is either read or refused with a reason", async () => {
+  const key = fc.constantFrom("phase", "item", "blocked", "summary", "evidence", "remaining", "next", "__proto__");
+  const members = fc.array(fc.tuple(key, fc.json({ maxDepth: 3 })));
+  await fc.assert(
+    fc.asyncProperty(members, fc.nat(), fc.constantFrom("", "", ",", '"', "\\", "{"), async (pairs, at, slip) => {
+      const whole = `{"phase":"x"${pairs.map(([name, json]) => `,"${name}":${json}`).join("")}}`;
+      const cut = at % whole.length;
+      for (const text of reportsIn(whole.slice(0, cut) + slip + whole.slice(cut))) {
+        const outcome = await parseReport(text).catch((error) => error);
+        if (outcome instanceof Error)
+          expect([outcome instanceof RuntimeError, outcome.code]).toEqual([true, "invalid_report"]);
+        else expect(Object.getPrototypeOf(outcome)).toBe(Object.prototype);
+      }
+    }),
+    { numRuns: 500 },
+  );
+});
