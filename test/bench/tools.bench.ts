@@ -39,7 +39,7 @@ function interleaved(bare) {
     },
     report(work, against, limitMs) {
       const extra = median(ours) - median(bares);
-      const measured = `${median(ours).toFixed(2)} ms, +${extra.toFixed(2)}`;
+      const measured = `${median(ours).toFixed(2)} ms, ${extra < 0 ? "" : "+"}${extra.toFixed(2)}`;
       report({
         work,
         measured,
