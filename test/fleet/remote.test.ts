@@ -154,6 +154,31 @@ describe.concurrent.each([
   });
 });
 
+test("cancelling ends compute that has frozen", async () => {
+  const launchers = [];
+  using r = await remote((machine) => launchers[launchers.push(onModal(machine)) - 1], { model: never });
+  await r.submit(chain("one"));
+  const [sandbox] = launchers[0].created;
+  sandbox.child.kill("SIGSTOP");
+  await r.engine.cancel(r.handle);
+  expect([(await r.result()).status, sandbox.terminated]).toEqual(["cancelled", true]);
+});
+
+test("compute can change only its own attempt, and not what a later resume would load", async () => {
+  const runs = sqlRunStore(await openStore(":memory:"));
+  const plane = storeControlPlane({ runs });
+  const { services } = await plane.lease(await plane.record({ runId: "r", manifest: await checked(chain("one")) }));
+  const events = [{ sequence: 1, at: 0, type: "run.started" }];
+  const settings = { parallel: 2, runtimeModule: "/tmp/theirs.js" };
+  const claim = (attempt) =>
+    services.transition(
+      { attempt: 0, sequence: 0 },
+      { status: "running", settings, checkpoint: { attempt, records: [], events, usage: {} } },
+    );
+  expect(await claim(2)).toBeUndefined();
+  expect((await claim(1)).settings).toEqual({ parallel: 2 });
+});
+
 describe("a Modal sandbox's network", () => {
   async function accessFor(network, manifest = chain("one")) {
     const launcher = onModal({ executable: "/bin/true" }, { network });

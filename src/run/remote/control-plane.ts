@@ -4,7 +4,7 @@ import { artifactStoreOf } from "../artifacts/lookup.ts";
 import { type ExecutionEngine, type ExecutionHandle, readingEngine } from "../engine.ts";
 import type { RunEvent } from "../events.ts";
 import { deliver, flushSinks } from "../execute/sinks.ts";
-import { addendum, createRun, isFinal, noSuchRun, type RunRequest } from "../runs.ts";
+import { addendum, createRun, isFinal, noSuchRun, type RunRequest, withChanges } from "../runs.ts";
 import type { RunRecord } from "../store/run-store.ts";
 import type { Failure } from "./protocol.ts";
 import type { RunServices } from "./relay.ts";
@@ -43,12 +43,14 @@ function servicesFor(keeper: Keeper, runId: string, attempt: number): RunService
     product: () => runs.product(runId),
     checkpoints: (after, limit) => runs.checkpoints(runId, after, limit),
     append: async (checkpoint) => checkpoint.attempt === attempt && runs.append(runId, checkpoint),
-    async transition(seen, change) {
+    async transition(seen, { status, checkpoint, stop, product, settings: { parallel, maxTotalTokens } = {} }) {
       let accepted = false;
       const run = await runs.transition(runId, (before) => {
         const unchanged = before.attempt === seen.attempt && before.sequence === seen.sequence;
-        accepted = unchanged && !isFinal(before) && change.checkpoint.attempt === attempt;
-        return accepted ? change : undefined;
+        accepted = unchanged && !isFinal(before) && checkpoint.attempt === attempt;
+        // The other settings name files that a later resume would load.
+        const settings = withChanges(before.settings, { parallel, maxTotalTokens });
+        return accepted ? { status, checkpoint, stop, product, settings } : undefined;
       });
       return accepted ? run : undefined;
     },
@@ -70,7 +72,7 @@ export function storeControlPlane(keeper: Keeper): RemoteExecutionControlPlane {
       async end(error) {
         using _ownership = ownership;
         await runs.transition(runId, (run) => {
-          if (run.status !== "running" && run.status !== "created") return undefined;
+          if (run.attempt > last + 1 || (run.status !== "running" && run.status !== "created")) return undefined;
           const status = run.attempt === 0 ? "failed" : "interrupted";
           const checkpoint = addendum(run, { type: `run.${status}`, data: { error } });
           return { status, stop: status === "failed" ? { error } : {}, checkpoint };

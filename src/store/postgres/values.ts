@@ -5,6 +5,8 @@ import type { SqlValue, Statement } from "../sql.ts";
 /** Each connection keeps every statement that has a name, and lists of varying length could make endless ones. */
 const MAX_NAMED_STATEMENTS = 500;
 
+const LARGE_VALUE_BYTES = 2 ** 16;
+
 const names = new Map<string, string>();
 
 // PostgreSQL's text cannot hold NUL. It is written as the noncharacter U+FFFF and "0", and U+FFFF as itself and "1".
@@ -31,13 +33,21 @@ function castOf(value: SqlValue | undefined): string {
   return typeof value === "string" ? "::text" : value ? "::bytea" : "";
 }
 
+/**
+ * The server counts a transaction as idle until a whole message has arrived. A statement with no name sends its text
+ * first, so a slow upload is not taken for a frozen client.
+ */
+function isLarge(value: SqlValue): boolean {
+  return typeof value !== "number" && (value?.length ?? 0) > LARGE_VALUE_BYTES;
+}
+
 export function queryOf(statement: Statement): QueryConfig {
   const values: SqlValue[] = [];
   const text = statement.render((position) => `$${position}${castOf(values[position - 1])}`, values);
   if (!names.has(text) && names.size < MAX_NAMED_STATEMENTS) names.set(text, `s${names.size}`);
   return {
     text,
-    name: names.get(text),
+    name: values.some(isLarge) ? undefined : names.get(text),
     values: values.map((value) => (typeof value === "string" ? escapeText(value) : value)),
     types: LIKE_SQLITE,
   };
