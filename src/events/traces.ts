@@ -30,13 +30,24 @@ export interface Traces {
   flush(): Promise<void>;
 }
 
-export interface TokenUsage {
-  inputTokens?: number;
-  outputTokens?: number;
-  reasoningTokens?: number;
-  cachedInputTokens?: number;
-  cacheWriteTokens?: number;
-  estimatedCost?: number;
+export type TokenUsage = Partial<
+  Record<`${"input" | "output" | "reasoning" | "cachedInput" | "cacheWrite"}Tokens` | "estimatedCost", number>
+>;
+
+/** Where the GenAI conventions know a provider by another name. */
+const PROVIDER_NAMES = new Map<string | undefined, string>([
+  ["google", "gcp.gemini"],
+  ["xai", "x_ai"],
+]);
+
+export function modelAttributes(provider: string | undefined, model?: string): SpanAttributes {
+  const name = PROVIDER_NAMES.get(provider) ?? provider;
+  return {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.provider.name": name,
+    "gen_ai.system": name,
+    "gen_ai.request.model": model,
+  };
 }
 
 export function usageAttributes(usage: TokenUsage = {}): SpanAttributes {

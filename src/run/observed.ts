@@ -2,7 +2,14 @@
 import type { Emitter } from "../events/emitter.ts";
 import type { Scope } from "../events/scope.ts";
 import { STREAM } from "../events/sink.ts";
-import { type Span, type SpanStart, type TokenUsage, type Traces, usageAttributes } from "../events/traces.ts";
+import {
+  modelAttributes,
+  type Span,
+  type SpanStart,
+  type TokenUsage,
+  type Traces,
+  usageAttributes,
+} from "../events/traces.ts";
 import { sleep } from "../support/clock.ts";
 import { Activities, type Activity } from "./activities.ts";
 import type { EventSink, Host } from "./adapters.ts";
@@ -12,12 +19,6 @@ import type { RunStore } from "./store/run-store.ts";
 
 const BATCH = 1000;
 const GATHER_MS = 10;
-
-/** Where the GenAI conventions call a provider by another name than the built-in one. */
-const PROVIDER_NAMES = new Map([
-  ["google", "gcp.gemini"],
-  ["xai", "x_ai"],
-]);
 
 /** Writes in batches, beside the run and not in its way. */
 function emitterSink(emitter: Emitter, runs: RunStore): EventSink {
@@ -78,15 +79,8 @@ function spanStartOf({ kind, began, startedAt: at }: Activity): SpanStart | unde
         "agent_runtime.step.index": data.stepIndex,
         "agent_runtime.step.type": data.stepType,
       });
-    case "model": {
-      const provider = PROVIDER_NAMES.get(data.provider ?? "") ?? data.provider;
-      return start("agent_runtime.model", {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": provider,
-        "gen_ai.system": provider,
-        "gen_ai.request.model": data.model,
-      });
-    }
+    case "model":
+      return start("agent_runtime.model", modelAttributes(data.provider, data.model));
     case "tool":
       return start("agent_runtime.tool", {
         "gen_ai.operation.name": "execute_tool",

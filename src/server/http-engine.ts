@@ -47,9 +47,14 @@ export class HttpEngine implements ExecutionEngine {
     await this.#connection.data(path`/runs/${runId}/cancel`, { body: {} });
   }
 
-  /** Records the answer to an approval. `resume` continues the run. */
-  answer({ runId }: ExecutionHandle, { approved, response }: Answer): Promise<RunRecord> {
-    return this.#connection.data(path`/runs/${runId}/${approved ? "approve" : "reject"}`, { body: { response } });
+  /** Records the answer to an approval. `resume` continues the run. With an `attempt`, only to the one asked in it. */
+  answer(
+    { runId, attempt }: ExecutionHandle & { attempt?: number },
+    { approved, response }: Answer,
+  ): Promise<RunRecord> {
+    return this.#connection.data(path`/runs/${runId}/${approved ? "approve" : "reject"}`, {
+      body: { response, attempt },
+    });
   }
 
   async result(

@@ -51,7 +51,7 @@ export function serve(operator: Host, options: ServeOptions): Server {
     async (request: Request): Promise<Response> => {
       try {
         requireOwnOrigin(request, names);
-        const file = request.method === "GET" ? page[new URL(request.url).pathname] : undefined;
+        const file = /^(GET|HEAD)$/.test(request.method) ? page[new URL(request.url).pathname] : undefined;
         if (file) return new Response(file.content, { headers: { ...HEADERS, "content-type": file.type } });
         return await handle(request as BunRequest, await callerOf(request, operator, token));
       } catch (error) {

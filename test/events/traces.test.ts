@@ -1,11 +1,11 @@
 import { describe, expect, test } from "bun:test";
 import { agent, approval, loop, prompt } from "../run/support.ts";
 import { served } from "../server/support.ts";
-import { modelMock } from "../support/model-mock.ts";
+import { MOCK_KEY, modelMock } from "../support/model-mock.ts";
 import { ON_POSTGRES, sandbox } from "../support/sandbox.ts";
 import { taskBox } from "../task/setup.ts";
 import { otlpReceiver } from "./receiver.ts";
-import { goalBox } from "./support.ts";
+import { EVENTS, goalBox, kindsIn } from "./support.ts";
 
 const TOOLS = `export default { tools: {
   listTools: async () => [{ name: "look", description: "Private", inputSchema: { type: "object" }, readOnly: true }],
@@ -65,6 +65,37 @@ describe.concurrent("with the OpenTelemetry variables set", () => {
     expect(traceIds(receiver).size).toBe(1);
     await drive(await goalBox(), "1");
     expect(traceIds(receiver).size).toBe(2);
+  });
+
+  test("a metered child's model calls are spans under its Task's", async () => {
+    using mock = modelMock();
+    using receiver = otlpReceiver();
+    const script = `await (await fetch(process.env.OPENAI_BASE_URL + "/chat/completions", {
+      method: "POST",
+      headers: { authorization: "Bearer " + process.env.OPENAI_API_KEY },
+      body: JSON.stringify({ model: "gpt-4o-mini", messages: [{ role: "user", content: "Private" }] }),
+    })).text()`;
+    const box = taskBox({ command: [process.execPath, "-e", script] });
+    await box.ok(["governance", "init", "coder", "--budget", "usd=1"]);
+    const env = { ...receiver.env, OPENAI_BASE_URL: `${mock.url}/v1`, OPENAI_API_KEY: MOCK_KEY };
+    await box.ok(["task", "run", "--agent", "coder"], { env });
+    expect(receiver.paths()).toEqual(["task/model", "task"]);
+    expect(receiver.spans[0].attributes).toMatchObject({
+      "gen_ai.request.model": "gpt-4o-mini",
+      "gen_ai.usage.input_tokens": 10,
+      "agent_runtime.cost.usd": (await box.ok(["governance", "status", "coder"])).json.budgets.usd.spent / 1e6,
+    });
+  });
+
+  if (ON_POSTGRES) test("a worker traces the runs that it takes, and writes their events", async () => {
+    using receiver = otlpReceiver();
+    const box = sandbox({ "ask.json": agent([approval("ask")]) });
+    await box.ok(["run", "submit", "ask.json", "--run-id", "r"]);
+    const worker = box.start(["run", "worker", ...EVENTS], receiver);
+    await box.run(["run", "result", "r", "--wait"]);
+    worker.kill();
+    await worker.done;
+    expect([receiver.paths(), kindsIn(box).at(-1)]).toEqual([["run/step", "run"], "run.suspended"]);
   });
 
   test.skipIf(ON_POSTGRES)("a server traces the runs that it is given", async () => {

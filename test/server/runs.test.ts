@@ -23,7 +23,7 @@ async function setup({ script, flags = [], files = {}, env = {} } = {}) {
   const box = sandbox({ "agent-runtime.config.json": mock.config, "greet.json": GREET, "ask.json": ASK, ...files });
   const secrets = { ...mock.env, ...env };
   const start = async (more = []) => stack.use(await served(box, [...flags, ...more], secrets));
-  if (ON_POSTGRES) stack.adopt(box.start(["run", "worker"], { env: secrets }), (worker) => worker.kill("SIGKILL"));
+  if (ON_POSTGRES) stack.adopt(box.start(["run", "worker", ...flags], { env: secrets }), (worker) => worker.kill("SIGKILL"));
   return { box, mock, start, server: await start(), [Symbol.asyncDispose]: () => stack.disposeAsync() };
 }
 
@@ -213,6 +213,7 @@ describe.concurrent("a submitted manifest", () => {
     expect((await server.call("/runs", { as: outsider })).data).toEqual([]);
     expect((await server.call("/runs/r/cancel", { as: outsider, body: {} })).status).toBe(404);
     expect((await server.call("/runs", { as: outsider, body: { manifest: GREET } })).status).toBe(403);
+    expect((await server.call("/runs/r/approve", { body: { attempt: 0 } })).status).toBe(409);
     await server.engine.answer(run, { approved: true });
     expect((await server.engine.result(await server.engine.resume(run))).pause.reason).toBe("budget");
     expect(mock.requests).toEqual([]);

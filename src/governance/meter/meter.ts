@@ -11,6 +11,7 @@ import type { ConfiguredPrice } from "../pricing/schema.ts";
 import { Conversations } from "./conversations.ts";
 import { exchange } from "./exchange.ts";
 import { type Child, routeClient } from "./routes.ts";
+import { traceRequest } from "./span.ts";
 import { addSpend, NOTHING_SPENT, type Spend } from "./spend.ts";
 import { endToEnd, Upstream } from "./upstream.ts";
 import { VENDORS, type VendorId } from "./vendors.ts";
@@ -155,28 +156,22 @@ export class Meter implements AsyncDisposable {
       });
       return respond(await passBack(response, upstream));
     }
-    const payer = {
-      binding: this.binding,
-      calls: 0,
-      waitMs: this.#patience.roomMs,
-      onSpend: (spend: Spend) => this.#count(spend),
-    };
-    const factsOf = (model: string): ModelFacts =>
-      modelFacts({ model, vendor: id, url: target.url.href }, this.settings.prices.get(model));
-    const { response, settled } = await exchange(
-      payer,
-      {
-        ...target,
-        wire,
-        body: body ?? "",
-        factsOf,
-        withdrawn,
-        signal: cut,
-      },
-      this.#conversations,
-    );
-    respond(await passBack(response, upstream));
-    await settled;
+    await traceRequest(id, async (facts) => {
+      const onSpend = (spend: Spend): void => {
+        facts.spend = spend;
+        this.#count(spend);
+      };
+      const factsOf = (model: string): ModelFacts => {
+        facts.model = model;
+        return modelFacts({ model, vendor: id, url: target.url.href }, this.settings.prices.get(model));
+      };
+      const payer = { binding: this.binding, calls: 0, waitMs: this.#patience.roomMs, onSpend };
+      const outgoing = { ...target, wire, body: body ?? "", factsOf, withdrawn, signal: cut };
+      const { response, settled } = await exchange(payer, outgoing, this.#conversations);
+      facts.status = response.status;
+      respond(await passBack(response, upstream));
+      await settled;
+    });
   }
 
   #count(spend: Spend): void {

@@ -41,14 +41,15 @@ export function Overview(): VNode {
   const agents = useLive<Status[]>("/agents");
   const goals = useLive<GoalOverview[]>("/goals", { limit: SHOWN.goals });
   const recent = useLive<RunRecord[]>("/runs", { limit: SHOWN.runs });
-  const active = useLive<GoalOverview[]>("/goals", { state: "active", limit: COUNTED }).data;
+  const active = useLive<GoalOverview[]>("/goals", { state: "active", paused: false, limit: COUNTED }).data;
+  const stopped = useLive<GoalOverview[]>("/goals", { state: "active", paused: true, limit: COUNTED }).data;
   const paused = useLive<RunRecord[]>("/runs", { status: "suspended", limit: COUNTED }).data;
   const running = useLive<RunRecord[]>("/runs", { status: "running", limit: COUNTED }).data;
 
   const questions = (paused ?? []).toSorted((a, b) => Number(!a.pause?.awaits) - Number(!b.pause?.awaits));
   const needs = [
     ...questions.slice(0, SHOWN.needs).map((run) => <PausedRun key={run.runId} run={run} />),
-    ...(active ?? []).filter(isBlocked).map((goal) => <PausedGoal key={goal.key} goal={goal} />),
+    ...(stopped ?? []).filter(isBlocked).map((goal) => <PausedGoal key={goal.key} goal={goal} />),
     ...(agents.data ?? [])
       .filter(({ stuck }) => stuck)
       .map((agent) => <StuckEffects key={agent.agent} agent={agent} />),
@@ -62,7 +63,7 @@ export function Overview(): VNode {
     };
   }, [total]);
   // "Nothing needs you" must not be said before it is known.
-  if (!agents.data || !active || !paused || !running)
+  if (!agents.data || !active || !stopped || !paused || !running)
     return <Loaded live={{ error: agents.error }}>{() => <div />}</Loaded>;
 
   const driven = active.filter(({ driving }) => driving);

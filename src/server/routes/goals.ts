@@ -76,15 +76,19 @@ export function goalRoutes({ store, principal }: Host): Route[] {
       summary: "Goals, the latest changed first",
       query: Closed({
         state: Type.Optional(Type.Enum(["active", "completed"])),
+        paused: Type.Optional(Type.Boolean({ description: "Whether its last drive paused" })),
         before: Type.Optional(Type.String({ description: "The key of the last goal of the page before" })),
         limit: Limit,
       }),
       reply: Type.Array(Reply.GoalSummary),
-      async handle({ host, query: { state, before, limit = DEFAULT_LIMIT } }) {
+      async handle({ host, query: { state, paused, before, limit = DEFAULT_LIMIT } }) {
         const all = maySee(host) ? await listGoals(store) : [];
         const rest = all.slice(all.findIndex(({ key }) => key === before) + 1);
         if (before !== undefined && rest.length === all.length) throw noSuchGoal(before);
-        const page = rest.filter((goal) => goal.state === (state ?? goal.state)).slice(0, limit);
+        const page = rest
+          .filter((goal) => goal.state === (state ?? goal.state))
+          .filter((goal) => paused === undefined || paused === (goal.paused !== undefined))
+          .slice(0, limit);
         return Promise.all(page.map((summary) => overviewOf(host, summary)));
       },
     }),

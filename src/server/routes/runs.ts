@@ -97,16 +97,20 @@ export function runRoutes(
       method: "POST",
       path: `/runs/:runId/${id}`,
       summary,
-      body: Closed({ response: Optional(Type.String()) }),
+      body: Closed({
+        response: Optional(Type.String()),
+        attempt: Optional(Type.Integer({ description: "Refuse if the run has since moved on to another question" })),
+      }),
       reply: Reply.Run,
       async handle(call) {
-        const { runId, agent } = await visibleRun(call);
-        const { host } = call;
+        const { runId, agent, attempt } = await visibleRun(call);
+        const { host, body } = call;
+        if ((body.attempt ?? attempt) !== attempt) throw conflict(`the run "${runId}" has moved on; look at it again`);
         const head = agent === undefined ? undefined : (await requireAgent(host.store, keyOf(host, agent))).head;
         if (head && head.configuration.ownerId !== host.principal.id && host !== operator) {
           throw forbidden(`only the owner of agent "${agent}" answers its approvals`);
         }
-        return answerApproval(runs, runId, { approved: id === "approve", ...call.body });
+        return answerApproval(runs, runId, { approved: id === "approve", response: body.response });
       },
     });
   }
