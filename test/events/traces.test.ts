@@ -87,16 +87,17 @@ describe.concurrent("with the OpenTelemetry variables set", () => {
     });
   });
 
-  if (ON_POSTGRES) test("a worker traces the runs that it takes, and writes their events", async () => {
-    using receiver = otlpReceiver();
-    const box = sandbox({ "ask.json": agent([approval("ask")]) });
-    await box.ok(["run", "submit", "ask.json", "--run-id", "r"]);
-    const worker = box.start(["run", "worker", ...EVENTS], receiver);
-    await box.run(["run", "result", "r", "--wait"]);
-    worker.kill();
-    await worker.done;
-    expect([receiver.paths(), kindsIn(box).at(-1)]).toEqual([["run/step", "run"], "run.suspended"]);
-  });
+  if (ON_POSTGRES)
+    test("a worker traces the runs that it takes, and writes their events", async () => {
+      using receiver = otlpReceiver();
+      const box = sandbox({ "ask.json": agent([approval("ask")]) });
+      await box.ok(["run", "submit", "ask.json", "--run-id", "r"]);
+      const worker = box.start(["run", "worker", ...EVENTS], receiver);
+      await box.run(["run", "result", "r", "--wait"]);
+      worker.kill();
+      await worker.done;
+      expect([receiver.paths(), kindsIn(box).at(-1)]).toEqual([["run/step", "run"], "run.suspended"]);
+    });
 
   test.skipIf(ON_POSTGRES)("a server traces the runs that it is given", async () => {
     using receiver = otlpReceiver();

@@ -44,7 +44,10 @@ describe.skipIf(NO_BROWSER).concurrent("the page", () => {
     await sees("3 things need you");
     expect(page.url()).not.toContain(server.token);
     expect((await texts(".need h3")).map((text) => text.split(" ")[0])).toEqual(["Approval", "Blocked", "Unknown"]);
-    await page.getByRole("img", { name: /usd rose from \$0\.00 to/ }).waitFor();
+    await page
+      .getByRole("img", { name: /usd rose from \$0\.00 to/ })
+      .first()
+      .waitFor();
     await sees("$0.15 held");
     await fits();
 
@@ -52,7 +55,7 @@ describe.skipIf(NO_BROWSER).concurrent("the page", () => {
     await sees("Editing csv.js");
     expect(await texts(".verdict")).toEqual(["Proven", "Failing", "Claimed"]);
     expect([await page.locator(".phases li").count(), await texts(".phases [aria-current]")]).toEqual([8, ["Execute"]]);
-    await page.getByRole("button", { name: /^Turn 1/ }).click();
+    await page.getByRole("button", { name: /^Turn 1.*K tokens.*\$0\.\d+/ }).click();
     await sees("Reading src/reports");
     await fits();
 

@@ -23,7 +23,8 @@ async function setup({ script, flags = [], files = {}, env = {} } = {}) {
   const box = sandbox({ "agent-runtime.config.json": mock.config, "greet.json": GREET, "ask.json": ASK, ...files });
   const secrets = { ...mock.env, ...env };
   const start = async (more = []) => stack.use(await served(box, [...flags, ...more], secrets));
-  if (ON_POSTGRES) stack.adopt(box.start(["run", "worker", ...flags], { env: secrets }), (worker) => worker.kill("SIGKILL"));
+  if (ON_POSTGRES)
+    stack.adopt(box.start(["run", "worker", ...flags], { env: secrets }), (worker) => worker.kill("SIGKILL"));
   return { box, mock, start, server: await start(), [Symbol.asyncDispose]: () => stack.disposeAsync() };
 }
 
@@ -134,6 +135,16 @@ describe.concurrent("event streams", () => {
     const { text } = await server.call("/runs/r/events?after=0:0", { headers: { "last-event-id": "1:2" } });
     expect(text).toMatch(/^:\n\nid: 1:3\ndata: \{.*\nevent: end\ndata: \{\}\n\n$/s);
     expect((await server.call("/runs/r/events?after=3")).status).toBe(400);
+  });
+
+  test("end when their token is revoked", async () => {
+    await using stage = await setup({ script: never });
+    const { box, server } = stage;
+    const handle = await server.engine.submit({ manifest: GREET });
+    const events = new HttpEngine({ url: server.url, token: await tokenFor(box, "reader") }).events(handle);
+    await events.next();
+    await box.ok(["governance", "token", "revoke", "reader"]);
+    expect(await Array.fromAsync(events).catch(({ code }) => code)).toBe("unauthenticated");
   });
 
   test("cut at any byte are taken up without a gap or a repeat", async () => {

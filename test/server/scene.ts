@@ -1,6 +1,6 @@
 // A store with some of everything in it, made by the real commands with a scripted agent and a mock model.
 import { agent, approval, hookServer, loop, prompt, webhook } from "../run/support.ts";
-import { modelMock } from "../support/model-mock.ts";
+import { MOCK_KEY, modelMock } from "../support/model-mock.ts";
 import { sandbox, seededRandom, until } from "../support/sandbox.ts";
 
 const words = (line) => line.split(" ");
@@ -8,6 +8,7 @@ const report = (fields) => `echo '${JSON.stringify(fields)}'`;
 
 const EXPORTER = `#!/bin/sh
 cat > /dev/null
+for call in 1 2 3; do '${process.execPath}' ../ask-model.js; done
 if [ "$AGENT_RUNTIME_PHASE" = orient ]; then
   echo "Reading src/reports and its tests."
   ${report({ phase: "orient", summary: "Reports are built in one place, and only as HTML" })}
@@ -23,6 +24,12 @@ else
   touch ../working; sleep 3600
 fi
 `;
+
+const ASK_MODEL = `await (await fetch(process.env.OPENAI_BASE_URL + "/chat/completions", {
+  method: "POST",
+  headers: { authorization: "Bearer " + process.env.OPENAI_API_KEY },
+  body: JSON.stringify({ model: "gpt-4o", messages: [{ role: "user", content: "code ".repeat(10000) }] }),
+})).text()`;
 
 const BRIEF = agent(
   [
@@ -66,16 +73,17 @@ export async function scene({ paced = true } = {}) {
         webhook("post", `${hooks.url}/changelog`, { retries: 2 }),
       ],
     },
+    "ask-model.js": ASK_MODEL,
     "export/agent.sh": EXPORTER,
     "export/test/quoting.sh": 'echo "expected 3 fields, got 4: Acme, Inc."; exit 1',
     "migrate/.keep": "",
   });
-  Object.assign(box.env, mock.env);
+  Object.assign(box.env, mock.env, { OPENAI_BASE_URL: `${mock.url}/v1`, OPENAI_API_KEY: MOCK_KEY });
   const run = (line, ...more) => box.run([...words(line), ...more]);
   const inFolder = (name) => ({ cwd: box.path(name) });
 
   await box.ok(words("governance init writer --budget usd=2/day --budget calls=200"));
-  await box.ok(words("governance init coder --budget seconds=7200/day --budget calls=40"));
+  await box.ok(words("governance init coder --budget usd=3/day --budget seconds=7200/day"));
   for (const id of ["brief-2.2", "brief-2.3"])
     await run(`run start brief.json --agent writer --parallel 4 --run-id ${id}`);
   throttled = false;

@@ -1,4 +1,5 @@
 // What a worker executes runs with: its own configuration and secrets, whoever submitted them.
+
 import type { Host } from "../../run/adapters.ts";
 import { findConfiguration } from "../../run/config/load.ts";
 import type { Configuration } from "../../run/config/schema.ts";
@@ -6,6 +7,7 @@ import type { ModelAdapter } from "../../run/models/adapter.ts";
 import { configuredModels } from "../../run/models/configured.ts";
 import { onlyVariables } from "../../run/workers/variables.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
+import { eventsFlag } from "../events-flag.ts";
 import { envNames, origin } from "../values.ts";
 import { moduleFlag } from "./flags.ts";
 import { configuredHost, hostFiles } from "./host.ts";
@@ -33,6 +35,7 @@ export const workerFlags = {
     description: "Send webhooks only here; by default anywhere, but with --stdio nowhere",
   },
   env: { type: "string", multiple: true, valueHint: "name", description: "A variable that their headers may read" },
+  ...eventsFlag,
   ...storeFlag,
   stdio: { type: "boolean", description: "Execute the one invocation on standard input, instead of the queue's runs" },
   ...stdioFlags,

@@ -11,6 +11,8 @@ import { linkTo } from "./session.ts";
 
 const ITEMS_ON_CARD = 5;
 
+const SHORT_NAMES: Partial<Record<Phase, string>> = { self_review: "Review", completeness_omission_audit: "Audit" };
+
 const VERDICTS = {
   proven: { label: "Proven", tone: "good", icon: "check" },
   claimed: { label: "Claimed", tone: "waiting", icon: "check" },
@@ -19,7 +21,7 @@ const VERDICTS = {
 } as const;
 
 export function phaseName(phase: Phase): string {
-  return phase === "completeness_omission_audit" ? "Audit" : words(phase);
+  return SHORT_NAMES[phase] ?? words(phase);
 }
 
 export function GoalBadge({ goal }: { goal: GoalOverview }): VNode {

@@ -124,7 +124,7 @@ export function Timeline({ run }: { run: RunRecord }): VNode {
   return (
     <div class="card timeline">
       <div class="lane ruler" aria-hidden="true">
-        <span />
+        <span>Step</span>
         <span class="track">
           {axis.ticks().map((ms) => (
             <span class="tick" style={{ left: axis.percent(ms) }}>
@@ -136,7 +136,7 @@ export function Timeline({ run }: { run: RunRecord }): VNode {
           ))}
         </span>
         <span class="figure">{duration(axis.totalMs)}</span>
-        <span class="optional" />
+        <span class="figure optional">{root.cost > 0 && dollars(root.cost)}</span>
       </div>
       <ol>
         <LaneRows lanes={root.children} axis={axis} unended={running ? "running" : "interrupted"} depth={0} />
