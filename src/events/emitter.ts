@@ -17,7 +17,7 @@ export interface Context {
   causationId?: string;
   actor: LifecycleEvent["actor"];
   attempt?: LifecycleEvent["attempt"];
-  attributes?: Attribute[];
+  attributes?: readonly Attribute[];
 }
 
 /** What happened. It overrides the context, except that attributes add up. */
