@@ -135,7 +135,7 @@ function repairTail(path: string, fd: number, index: FileIndex, start: number, s
   if (typeof event !== "string") {
     writeFileSync(fd, "\n");
     index.add(event, text);
-  } else if (start > 0 || isTornEvent(text)) ftruncateSync(fd, start);
+  } else if (!text.includes("\r") && (start > 0 || isTornEvent(text))) ftruncateSync(fd, start);
   else throw notAnEvent(path, start);
 }
 

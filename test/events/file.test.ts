@@ -1,14 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import {
-  appendFileSync,
-  chmodSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  truncateSync,
-} from "node:fs";
+import { appendFileSync, chmodSync, readdirSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { JsonlSink } from "../../src/events/jsonl-sink.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { taskBox } from "../task/setup.ts";
@@ -36,16 +27,14 @@ describe("an events file", () => {
   });
 
   test("cut at any byte of its last line is repaired", async () => {
-    const box = await boxWith(1);
-    const whole = statSync(box.path("events.jsonl")).size;
-    for (const kept of [1, 20, 60, whole - 2]) {
-      await append(box);
-      truncateSync(box.path("events.jsonl"), whole + kept);
-      await append(box);
-      expect(sequencesIn(box)).toEqual([1, 2]);
-      truncateSync(box.path("events.jsonl"), kept);
-      await append(box);
-      expect(sequencesIn(box)).toEqual([1]);
+    for (const wholeLines of [0, 1]) {
+      for (const kept of [1, 20, 60, -2]) {
+        const box = await boxWith(wholeLines + 1);
+        const lines = box.read("events.jsonl").split(/(?<=\n)/);
+        box.write("events.jsonl", lines.with(-1, lines.at(-1).slice(0, kept)).join(""));
+        await append(box);
+        expect(sequencesIn(box)).toEqual(wholeLines ? [1, 2] : [1]);
+      }
     }
   });
 
@@ -94,6 +83,7 @@ describe("an events file", () => {
     ["one line without a newline", () => "some notes", "corrupt_data"],
     ["JSON that starts like an event", () => '{"id":"mine"}', "corrupt_data"],
     ["an edited event", (text) => text.replace('"id":"w"', '"id":"x"'), "corrupt_data"],
+    ["lines that end in CR alone", (text) => text.repeat(2).replaceAll("\n", "\r"), "corrupt_data"],
     ["a repeated event", (text) => text + text, "corrupt_data"],
     ["a newer version", (text) => text.replace("v1alpha1", "v2"), "unsupported_version"],
   ])("that holds %s is left untouched", async (_, change, code) => {

@@ -43,7 +43,7 @@ describe.skipIf(NO_BROWSER).concurrent("the page", () => {
 
     await sees("3 things need you");
     expect(page.url()).not.toContain(server.token);
-    expect((await texts(".need h3")).map((text) => text.split(" ")[0])).toEqual(["Approval", "Blocked", "Unknown"]);
+    expect((await texts(".need h3")).map((text) => text.split(/\s/)[0])).toEqual(["Approval", "Blocked", "Unknown"]);
     await page
       .getByRole("img", { name: /usd rose from \$0\.00 to/ })
       .first()
