@@ -16,7 +16,7 @@ export function dollars(amount: number): string {
   return `$${amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
-export function quantity(amount: number): string {
+function quantity(amount: number): string {
   return amount < 10_000 ? amount.toLocaleString("en-US") : COMPACT.format(amount);
 }
 
