@@ -184,5 +184,16 @@ describe("amounts", () => {
     expect(change(["5/day"], "6/day", "90")).toEqual(["6/day", "90"]);
     expect(change(["5/day", "90"], "6/day")).toEqual(["6/day", "90"]);
     expect(change(["5/day", "90"], "1/hour")).toEqual(["5/day", "90", "1/hour"]);
+    expect(change(["5/day", "90"], "99")).toEqual(["5/day", "99"]);
+    expect(() => change(["5/day", "90/month"], "9")).toThrow("has the caps 5/day and 90/month; name the period");
+  });
+
+  test.each([
+    ["USD", "usd"],
+    ["second", "seconds"],
+    ["Calls", "calls"],
+    ["token", "tokens"],
+  ])("a budget %s, which would cap nothing, is refused", (typed, meant) => {
+    expect(() => parseCap(typed, "5")).toThrow(`write "${meant}"`);
   });
 });

@@ -14,8 +14,16 @@ export function parseCap(budgetId: string, text: string): Cap {
   if (!period && written !== "total") {
     throw usageError(`the period of ${budgetId} must be ${PERIODS.join(", ")} or total, not "${written}"`);
   }
-  const unit = MEASURED.get(identifier("a budget's ID", budgetId)) ?? budgetId;
+  const unit = unitOf(identifier("a budget's ID", budgetId));
   return { kind: "budget", budgetId, unit, maximumUnits: parseAmount(budgetId, amount), ...(period && { period }) };
+}
+
+/** A budget called `USD` or `second` would be one that nothing is charged to, and so cap nothing. */
+function unitOf(budgetId: string): string {
+  const stem = (name: string): string => name.toLowerCase().replace(/s$/, "");
+  const meant = [...MEASURED.keys()].find((measured) => stem(measured) === stem(budgetId)) ?? budgetId;
+  if (meant !== budgetId) throw usageError(`nothing is charged to a budget "${budgetId}"; write "${meant}"`);
+  return MEASURED.get(budgetId) ?? budgetId;
 }
 
 export function formatCap({ budgetId, maximumUnits, period }: Omit<Cap, "kind" | "unit">): string {
@@ -35,6 +43,10 @@ export function changedCaps(caps: Cap[], changes: CapChange[]): Cap[] {
     const own = caps.filter(({ budgetId }) => budgetId === cap.budgetId);
     const alone = own.length === 1 && changes.filter((other) => other.cap.budgetId === cap.budgetId).length === 1;
     const old = own.length === 1 ? own[0] : own.find(({ period }) => period === cap.period);
+    if (samePeriod && own.length > 1 && !old) {
+      const present = own.map(formatCap).join(" and ");
+      throw usageError(`budget ${cap.budgetId} has the caps ${present}; name the period of the one to change`);
+    }
     const period = samePeriod && alone ? old?.period : cap.period;
     const index = old ? changed.indexOf(old) : -1;
     changed[index < 0 ? changed.length : index] = { ...cap, unit: own[0]?.unit ?? cap.unit, period };
