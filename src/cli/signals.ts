@@ -1,4 +1,5 @@
 import { ignoreSignal } from "../process/libc.ts";
+import { printError } from "./output.ts";
 
 const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 
@@ -18,4 +19,9 @@ export function interruption(): AbortSignal {
     });
   }
   return controller.signal;
+}
+
+/** Ctrl-Z would stop this process and not its child, which nothing would then hold to a budget or a suspension. */
+export function refuseToPause(): void {
+  process.on("SIGTSTP", () => printError("note: governed work cannot be paused; Ctrl-C ends it\n"));
 }

@@ -4,7 +4,7 @@ import { type ProcessOutcome, runProcess } from "../process/run.ts";
 import { digestValue } from "../support/digest.ts";
 import { formatDuration } from "../support/duration.ts";
 import { messageOf, RuntimeError } from "../support/errors.ts";
-import { bind, type Work } from "./gateway/binding.ts";
+import { bindAnew, type Work } from "./gateway/binding.ts";
 import { exactCharges } from "./gateway/budgets.ts";
 import { reserve } from "./gateway/reserve.ts";
 import { secondsTaken, secondsToReserve, timeoutUnder } from "./gateway/seconds.ts";
@@ -34,12 +34,12 @@ export async function execute(host: Host, agentId: string, execution: Execution)
   const executable = findExecutable(name, cwd, env) ?? "";
   const input = { command, charges: declared };
   const wantedMs = Math.min(request.timeoutMs, (declared.seconds || Infinity) * 1000);
-  const taskId = `exec:${crypto.randomUUID()}`;
-  const binding = await bind(host, agentId, { taskId, taskDigest: digestValue(input), findMission });
+  const binding = await bindAnew(host, agentId, "exec", { taskDigest: digestValue(input), findMission });
   const hold = await reserve(binding, {
     ...request,
     idempotencyKey: idempotencyKey === effectId ? undefined : idempotencyKey,
     input,
+    supervised: true,
     // Only a new effect gets this far, so repeating an old one does not depend on today's files and budgets.
     charges(remaining) {
       if (!executable) throw new RuntimeError("executable_not_found", `there is no executable "${name}"`);
@@ -62,7 +62,11 @@ export async function execute(host: Host, agentId: string, execution: Execution)
     throw new RuntimeError("effect_not_applied", `cannot run ${executable}: ${messageOf(error)}`);
   });
   const cost = { seconds: secondsTaken(hold, outcome.durationMs) };
-  return outcome.exitCode === 0 ? hold.settle(cost) : hold.indeterminate(describe(outcome, timeoutMs), cost);
+  const ending = describe(outcome, timeoutMs);
+  return (outcome.exitCode === 0 ? hold.settle(cost) : hold.indeterminate(ending, cost)).catch((error) => {
+    const message = `${ending}, but that could not be recorded, so effect "${effectId}" keeps its hold: ${messageOf(error)}`;
+    throw new RuntimeError("effect_indeterminate", message, { cause: error });
+  });
 }
 
 /** A budget that the runtime measures need not be declared; every other must be. */

@@ -1,12 +1,10 @@
 // A Task as one effect of an agent.
 
-import { type Binding, bind, capsModels, type Work } from "../governance/gateway/binding.ts";
+import { type Binding, bindAnew, capsModels, type Work } from "../governance/gateway/binding.ts";
 import type { Hold } from "../governance/gateway/hold.ts";
-import { reserve } from "../governance/gateway/reserve.ts";
-import { secondsTaken, secondsToReserve, timeoutUnder } from "../governance/gateway/seconds.ts";
+import { reserveTask, secondsTaken, timeoutUnder } from "../governance/gateway/seconds.ts";
 import { Watch } from "../governance/gateway/watch.ts";
 import type { Host } from "../governance/host.ts";
-import { EFFECTS } from "../governance/limits/rules.ts";
 import { digest, digestValue } from "../support/digest.ts";
 import { formatDuration } from "../support/duration.ts";
 import { messageOf } from "../support/errors.ts";
@@ -24,7 +22,7 @@ export interface Governor extends Pick<Work, "definition" | "findMission"> {
 }
 
 export interface GovernedResult extends TaskResult {
-  /** What took the Task's authority away after it was admitted. Such a Task is never accepted. */
+  /** What took the Task's authority away after it was admitted, or kept it from being settled. Such a Task is never accepted. */
   stoppedBy?: unknown;
   /** Present if the agent has a `usd` or `tokens` budget. */
   metering?: Metering;
@@ -36,19 +34,13 @@ export async function admitTask(
   task: Task,
   signal?: AbortSignal,
 ): Promise<(options: MeteredOptions) => Promise<GovernedResult>> {
-  const taskId = `task:${task.id.slice(0, 100)}:${crypto.randomUUID()}`;
   const input = { command: task.command, cwd: task.cwd, inputDigest: digest(task.input) };
-  const binding = await bind(host, agentId, { ...work, taskId, taskDigest: digestValue(input) });
-  const run = capsModels(binding) ? await (await import("./metered.ts")).meteredRunner(binding) : runTask;
-  const hold = await reserve(binding, {
-    ...EFFECTS.task,
-    input,
-    effectId: taskId,
-    charges: (remaining) => ({ calls: 1, seconds: secondsToReserve(task.timeoutMs, remaining) }),
-    timeoutMs: task.timeoutMs,
-    diesWithHolder: true,
-    signal,
+  const binding = await bindAnew(host, agentId, `task:${task.id.slice(0, 100)}`, {
+    ...work,
+    taskDigest: digestValue(input),
   });
+  const run = capsModels(binding) ? await (await import("./metered.ts")).meteredRunner(binding) : runTask;
+  const hold = await reserveTask(binding, input, task.timeoutMs, signal);
   return (options) => observeTask(task.id, () => runAdmitted({ binding, hold, run }, task, options));
 }
 
@@ -67,8 +59,8 @@ async function runAdmitted(
   const result = await run({ ...task, timeoutMs }, { ...options, signal: watch.signal, deathMarker });
   // The Task itself reserved no tokens or dollars, so charging it any suspends the agent.
   const unseen = result.metering?.unseen;
-  await hold.settle({ seconds: secondsTaken(hold, result.duration_ms), ...unseen }, unseen && BYPASSED);
   try {
+    await hold.settle({ seconds: secondsTaken(hold, result.duration_ms), ...unseen }, unseen && BYPASSED);
     await watch.checkpoint("post_output");
   } catch (stoppedBy) {
     return { ...result, accepted: false, rejection: messageOf(stoppedBy), stoppedBy };

@@ -69,6 +69,19 @@ describe.concurrent("goal drive --agent", () => {
     expect((await box.drive()).json).toMatchObject({ status: "completed", turns: 1 });
   });
 
+  test("suspension ends a check too, since that runs the agent's code", async () => {
+    const check = "works=test -e done && if [ ! -e pid ]; then echo $$ > pid; sleep 600; fi";
+    const box = await withGoal("", ["--check", check]);
+    box.write("finish", "");
+    const drive = box.start(box.args());
+    const pid = Number(await until(() => box.exists("pid") && box.read("pid")));
+    await box.gov("suspend coder");
+    const paused = await drive.done;
+    expect([paused.code, paused.json.reason, isAlive(pid)]).toEqual([3, "suspended", false]);
+    await box.gov("activate coder");
+    expect((await box.drive()).json).toMatchObject({ status: "completed", turns: 1 });
+  });
+
   test("a new cap ends the running turn but not the drive", async () => {
     const box = await withGoal("--budget calls=5");
     box.write("finish", "");

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "bun:test";
+import { openStore } from "../../src/store/open.ts";
+import { sql } from "../../src/store/sql.ts";
 import { isAlive, until } from "../support/sandbox.ts";
 import { governed } from "./support.ts";
 
@@ -32,6 +34,14 @@ describe.concurrent("governance exec", () => {
       const other = await box.exec(flags, script);
       expect([other.code, other.error.error, other.stdout]).toEqual([1, "conflict", ""]);
     }
+  });
+
+  test("only an effect that is admitted leaves a binding, so a loop of refusals does not grow the store", async () => {
+    const box = await governed("--budget calls=1");
+    for (const effectId of ["a", "a", "b"]) await box.exec(effectId);
+    const store = await openStore(box.store);
+    const bindings = await store.all(sql`SELECT task_id AS "taskId" FROM task_bindings`).finally(() => store.close());
+    expect(await box.effects()).toMatchObject(bindings);
   });
 
   test("a failure keeps its hold until the owner reconciles it with the command that the error gives", async () => {

@@ -10,7 +10,7 @@ import { type Args, defineCommand, EXIT, type Flags } from "../command.ts";
 import { governedFlags } from "../governance/flags.ts";
 import { hostOf } from "../governance/host.ts";
 import { personWatches, show } from "../output.ts";
-import { interruption } from "../signals.ts";
+import { interruption, refuseToPause } from "../signals.ts";
 import { envNames, positiveInteger, timeout } from "../values.ts";
 import { goalFlags } from "./flags.ts";
 import { logProgress } from "./progress.ts";
@@ -83,6 +83,7 @@ export default defineCommand({
     const agent = await agentOf(args);
     const governor =
       args.agent === undefined ? undefined : { agentId: args.agent, host: await hostOf(args.agent, args) };
+    if (governor) refuseToPause();
     const live = personWatches() ? new (await import("./live.ts")).LiveDrive(maxTurns) : undefined;
     adoptOrphans();
     const result = await driveGoal(governor?.host.store ?? (await openStore(args.store)), {

@@ -8,7 +8,7 @@ import { adoptOrphans } from "../../process/orphans.ts";
 import { RuntimeError, usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
 import { printError } from "../output.ts";
-import { interruption } from "../signals.ts";
+import { interruption, refuseToPause } from "../signals.ts";
 import { envNames, timeout } from "../values.ts";
 import { chargesIn } from "./amounts.ts";
 import { agentArgs, missionFlag, placeFlags } from "./flags.ts";
@@ -58,6 +58,7 @@ export default defineCommand({
     };
     await using host = await hostOf(args.agent, args);
     adoptOrphans();
+    refuseToPause();
     try {
       const findMission = missionFinder(host, args.journal);
       const receipt = await execute(host, args.agent, { ...execution, findMission, signal: interruption() });

@@ -7,7 +7,7 @@ import { formatDuration } from "../../support/duration.ts";
 import { RuntimeError, usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
 import { personWatches, printError } from "../output.ts";
-import { interruption } from "../signals.ts";
+import { interruption, refuseToPause } from "../signals.ts";
 import { timeout } from "../values.ts";
 import { agentArgs, missionFlag, placeFlags } from "./flags.ts";
 import { hostOf, missionFinder } from "./host.ts";
@@ -28,6 +28,7 @@ export default defineCommand({
     const timeoutMs = timeout("timeout", args.timeout);
     await using host = await hostOf(args.agent, args);
     adoptOrphans();
+    refuseToPause();
     const { ending, exitCode, signal, durationMs, spent, denial } = await meterCommand(host, args.agent, {
       command: args.rest,
       cwd: process.cwd(),

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { keyOf, requireAgent } from "../../governance/agent/records.ts";
 import { Denial } from "../../governance/denial.ts";
 import { requireActive, STALE } from "../../governance/gateway/fences.ts";
+import { abortOnDenial } from "../../governance/gateway/watch.ts";
 import { refuseInsideTask } from "../../process/inside-task.ts";
 import type { Store } from "../../store/store.ts";
 import { sleep } from "../../support/clock.ts";
@@ -63,7 +64,9 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   const abandoned = await goalLeftInTurn(store, askedPath);
   const location = { store, path: abandoned?.path ?? realLocation(askedPath) };
   using _lock = await lockDriver(location);
-  const driver = await Driver.open(location, askedPath, options);
+  const suspension = new AbortController();
+  const signal = options.signal ? AbortSignal.any([options.signal, suspension.signal]) : suspension.signal;
+  const driver = await Driver.open(location, askedPath, { ...options, signal });
 
   const { key } = driver;
   const recorded = await driveOf(store, key);
@@ -77,7 +80,7 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   if (!recorded || ruleChanges(recorded.rules, rules).length > 0) await recordRules(store, key, rules);
 
   const stop = await observeDrive(store, { id: driver.goal.id, key }, async () => {
-    const stop = await governedLoop(store, driver, options).catch((error: unknown) =>
+    const stop = await governedLoop(store, driver, { ...options, signal }, suspension).catch((error: unknown) =>
       pauseAfter(error, options.signal),
     );
     await recordStop(store, key, stop);
@@ -88,14 +91,24 @@ export async function driveGoal(store: Store, options: DriveOptions): Promise<Dr
   return { goal, ...stop, turns, phase, items: await driver.verdicts() };
 }
 
-/** A change that leaves the agent active, such as a new cap, ends the turn that was bound before it, not the drive. */
-function governedLoop(store: Store, driver: Driver, options: DriveOptions): Promise<Stop> {
+/**
+ * A suspension ends whatever the drive is doing, for its checks run the agent's code too. A change that leaves the
+ * agent active, such as a new cap, ends only the turn that was bound before it.
+ */
+async function governedLoop(
+  store: Store,
+  driver: Driver,
+  options: DriveOptions,
+  suspension: AbortController,
+): Promise<Stop> {
   const { governor } = options;
-  const attempt = async (): Promise<Stop> => {
-    if (governor && driver.goal.state === "active") await requireActive(governor.host, governor.agentId);
-    return loop(store, driver, options);
+  if (!governor) return loop(store, driver, options);
+  const mayWork = async (): Promise<void> => {
+    if (driver.goal.state === "active") await requireActive(governor.host, governor.agentId);
   };
-  return retry(attempt, (error) => (codeOf(error) === STALE ? 0 : undefined), options.signal);
+  using _watch = abortOnDenial(mayWork, suspension);
+  const attempt = (): Promise<Stop> => mayWork().then(() => loop(store, driver, options));
+  return await retry(attempt, (error) => (codeOf(error) === STALE ? 0 : undefined), options.signal);
 }
 
 async function loop(store: Store, driver: Driver, options: DriveOptions): Promise<Stop> {

@@ -8,6 +8,7 @@ import { MEASURED } from "../limits/amounts.ts";
 import { limitIdOf } from "../limits/rules.ts";
 import type { Command, Rule } from "../schema.ts";
 import { admit, type Selection } from "./admission.ts";
+import { layBallast } from "./ballast.ts";
 import { type AgentKey, authorize, createHead, type Head, nextHead, type Order } from "./head.ts";
 import * as records from "./records.ts";
 
@@ -47,10 +48,9 @@ export class Editor {
     const { head, at } = await this.read();
     const selection = await records.readSelection(this.queries, head);
     const order = this.#order(command, at, operationId);
-    return this.#write(
-      nextHead(head, order, () => admit(this.host, selection)),
-      order,
-    );
+    const next = nextHead(head, order, () => admit(this.host, selection));
+    if (next.status === "active") layBallast(this.host.store);
+    return this.#write(next, order);
   }
 
   /** Makes a rule available for selection, and gives its ID. It changes no permission. */

@@ -67,7 +67,12 @@ export function createHead(key: AgentKey, governanceId: string, { command, princ
 export function nextHead(head: Head, order: Order, admit: () => Admission): Head {
   const { command, principal, at } = order;
   if (command.kind !== "transfer_accept") authorize(head, principal, command.kind, at);
-  return { ...suspended(head, at), ...changesBy(head, order, admit) };
+  return { ...suspended(head, at), ...changesBy(head, { ...order, at: timeFor(head, at) }, admit) };
+}
+
+/** A clock that is set back revives no offer or delegation that had expired by the last command. */
+function timeFor({ updatedAt }: Head, at: number): number {
+  return Math.max(at, Date.parse(updatedAt));
 }
 
 export function suspended(head: Head, at: number): Head {
@@ -78,15 +83,16 @@ export function suspended(head: Head, at: number): Head {
     status: "suspended",
     executionAdmission: null,
     pendingTransfer: null,
-    updatedAt: isoTime(at),
+    updatedAt: isoTime(timeFor(head, at)),
   };
 }
 
 /** The owner may do anything; a delegate only what was delegated, until it expires. */
-export function authorize({ agentId, configuration }: Head, principal: string, action: string, at: number): void {
+export function authorize(head: Head, principal: string, action: string, at: number): void {
+  const { agentId, configuration } = head;
   const { ownerId, delegations } = configuration;
   const delegated = ({ subjectId, operation, expiresAt }: Delegation): boolean =>
-    subjectId === principal && operation === action && Date.parse(expiresAt) > at;
+    subjectId === principal && operation === action && Date.parse(expiresAt) > timeFor(head, at);
   if (principal === ownerId || delegations.some(delegated)) return;
   throw forbidden(
     `${principal} is not the owner of "${agentId}" (${ownerId} is) and has no live delegation for ${action}`,

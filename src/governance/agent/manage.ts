@@ -1,13 +1,15 @@
 // What people do to an agent, each made of primitive commands.
 import { validate } from "../../support/document.ts";
+import { codeOf, messageOf, RuntimeError } from "../../support/errors.ts";
 import type { Host } from "../host.ts";
 import { type CapChange, changedCaps } from "../limits/caps.ts";
 import publicationValidator from "../limits/publication.validator.ts";
 import { DEFAULT_OPERATIONS, DEFAULT_TOOLS } from "../limits/rules.ts";
 import type { Rule } from "../schema.ts";
 import { profileDigest } from "./admission.ts";
+import { dropBallast } from "./ballast.ts";
 import { Editor } from "./editor.ts";
-import { authorize, type Configuration } from "./head.ts";
+import { authorize, type Configuration, type Head } from "./head.ts";
 import operationValidator from "./operation.validator.ts";
 
 export interface Setup extends Partial<Pick<Configuration, "purpose" | "mode">> {
@@ -59,7 +61,14 @@ export function setBudgets(host: Host, agentId: string, changes: CapChange[]): P
 
 /** Takes no revision, so it cannot lose a race. */
 export async function suspendAgent(host: Host, agentId: string, reason?: string): Promise<void> {
-  await Editor.open(host, agentId, (editor) => editor.command({ kind: "suspend", reason }));
+  const suspend = (): Promise<Head> =>
+    Editor.open(host, agentId, (editor) => editor.command({ kind: "suspend", reason }));
+  try {
+    await suspend().catch((error) => (dropBallast(host.store, error) ? suspend() : Promise.reject(error)));
+  } catch (error) {
+    if (codeOf(error) !== "store_io") throw error;
+    throw new RuntimeError("store_io", `agent "${agentId}" was not suspended: ${messageOf(error)}`, { cause: error });
+  }
 }
 
 /** Both steps of activation. An agent that is active under today's platform limits is left undisturbed. */

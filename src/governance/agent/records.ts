@@ -14,7 +14,7 @@ import type { AgentKey, Head, Order } from "./head.ts";
 export interface Books {
   revision: number;
   totals: Totals;
-  /** The database's time, held back from running backwards. */
+  /** The database's time, but never earlier than the latest admission. */
   at: number;
 }
 
@@ -61,9 +61,7 @@ export function selectAgents(store: Store, where: Statement): Statement {
 }
 
 export function parseAgent(row: unknown): Agent {
-  const books = parseBooks(row);
-  const head: Head = JSON.parse((row as { head: string }).head);
-  return { ...books, head, at: Math.max(books.at, Date.parse(head.updatedAt)) };
+  return { ...parseBooks(row), head: JSON.parse((row as { head: string }).head) };
 }
 
 export async function requireAgent(store: Store, key: AgentKey, queries: Queries = store): Promise<Agent> {

@@ -35,10 +35,34 @@ export interface Binding extends Work {
   caps: BudgetLimit[];
   /** Only in purpose mode. */
   mission?: Mission;
+  /** What records the binding, if that is left to the transaction that admits its effect. */
+  unrecorded?: Statement;
 }
 
 /** Refuses an agent that is unknown or not active, and a `taskId` that is bound in any other way. */
 export async function bind(host: Host, agentId: string, work: Work): Promise<Binding> {
+  const binding = await draft(host, agentId, work);
+  const [, [stored] = []] = (await host.store.batch([
+    insertBinding(binding),
+    sql`SELECT binding FROM task_bindings WHERE tenant = ${binding.head.tenantId} AND task_id = ${work.taskId}`,
+  ])) as { binding: string }[][];
+  if (stored?.binding === termsOf(binding)) return binding;
+  const message = `task "${work.taskId}" is bound to another agent, epoch or content; give the work a new identity`;
+  throw new Denial("task_binding_conflict", message);
+}
+
+/** Binds under a new identity, which nothing can clash with. So work that is never admitted writes nothing. */
+export async function bindAnew(
+  host: Host,
+  agentId: string,
+  label: string,
+  work: Omit<Work, "taskId">,
+): Promise<Binding> {
+  const binding = await draft(host, agentId, { ...work, taskId: `${label}:${crypto.randomUUID()}` });
+  return { ...binding, unrecorded: insertBinding(binding) };
+}
+
+async function draft(host: Host, agentId: string, work: Work): Promise<Binding> {
   const { store } = host;
   const key = keyOf(host, agentId);
   await settleAbandoned(store, belongsTo(key));
@@ -60,26 +84,21 @@ export async function bind(host: Host, agentId: string, work: Work): Promise<Bin
     authorize(head, host.principal.id, "missions", at);
   }
   const limits = limitsInForce(host, admission, await readSelection(store, head));
-  const binding = { ...work, host, head, limits, caps: capsOf(limits), mission };
-  await record(binding);
-  return binding;
+  return { ...work, host, head, limits, caps: capsOf(limits), mission };
 }
 
-async function record({ host: { store }, head, taskId, taskDigest, mission }: Binding): Promise<void> {
-  const { tenantId, agentId, governanceId, authorityEpoch: epoch, configurationDigest, executionAdmission } = head;
-  const binding = canonicalJson({
+function termsOf({ head, taskDigest, mission }: Binding): string {
+  const { agentId, governanceId, authorityEpoch: epoch, configurationDigest, executionAdmission } = head;
+  return canonicalJson({
     ...{ agentId, governanceId, epoch, configurationDigest, taskDigest },
     profileDigest: executionAdmission?.profileDigest,
     goal: mission?.goal,
   });
-  const [, [stored] = []] = (await store.batch([
-    sql`INSERT INTO task_bindings (tenant, task_id, binding) VALUES (${tenantId}, ${taskId}, ${binding})
-      ON CONFLICT DO NOTHING`,
-    sql`SELECT binding FROM task_bindings WHERE tenant = ${tenantId} AND task_id = ${taskId}`,
-  ])) as { binding: string }[][];
-  if (stored?.binding === binding) return;
-  const message = `task "${taskId}" is bound to another agent, epoch or content; give the work a new identity`;
-  throw new Denial("task_binding_conflict", message);
+}
+
+function insertBinding(binding: Binding): Statement {
+  return sql`INSERT INTO task_bindings (tenant, task_id, binding)
+    VALUES (${binding.head.tenantId}, ${binding.taskId}, ${termsOf(binding)}) ON CONFLICT DO NOTHING`;
 }
 
 export function hasBudget({ caps }: Binding, budgetId: string): boolean {

@@ -44,6 +44,8 @@ export interface Reservation {
   fence?: Statement;
   /** If this process is killed, so is the effect: the agent's next binding settles it, with no need for the owner. */
   diesWithHolder?: boolean;
+  /** The effect is a child that this process kills at its timeout. */
+  supervised?: boolean;
   signal?: AbortSignal;
 }
 
@@ -118,8 +120,8 @@ function attempt(
 }
 
 function admission(grant: Grant, reservation: Reservation, books: Books, quote: Amounts): Amendment<Hold> {
-  const { host, head, caps, taskId, mission } = grant.binding;
-  const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder } = reservation;
+  const { host, head, caps, taskId, mission, unrecorded } = grant.binding;
+  const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder, supervised } = reservation;
   const totals = withAdmission(books.totals, caps, books.at, quote);
   const effect: Effect<Held> = {
     sequence: totals.sequence,
@@ -142,10 +144,15 @@ function admission(grant: Grant, reservation: Reservation, books: Books, quote: 
       holder: thisProcess(),
       deadline: books.at + Math.min(Math.ceil(timeoutMs), (quote.seconds || Infinity) * 1000) + SETTLING_MS,
       diesWithHolder,
+      supervised,
     },
   };
   return {
-    writes: [...records.insertEffect(head, effect), records.writeTotals(head, totals)],
+    writes: [
+      ...(unrecorded ? [unrecorded] : []),
+      ...records.insertEffect(head, effect),
+      records.writeTotals(head, totals),
+    ],
     result: new Hold(host.store, head, effect),
   };
 }

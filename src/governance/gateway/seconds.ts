@@ -1,7 +1,23 @@
 // How a process is charged for its time.
 import type { Amounts } from "../limits/amounts.ts";
+import { EFFECTS } from "../limits/rules.ts";
+import type { Binding } from "./binding.ts";
 import type { Hold } from "./hold.ts";
-import { SETTLING_MS } from "./reserve.ts";
+import { reserve, SETTLING_MS } from "./reserve.ts";
+
+/** Reserves a call and its time for the bound work itself. */
+export function reserveTask(binding: Binding, input: unknown, timeoutMs: number, signal?: AbortSignal): Promise<Hold> {
+  return reserve(binding, {
+    ...EFFECTS.task,
+    input,
+    effectId: binding.taskId,
+    charges: (remaining) => ({ calls: 1, seconds: secondsToReserve(timeoutMs, remaining) }),
+    timeoutMs,
+    diesWithHolder: true,
+    supervised: true,
+    signal,
+  });
+}
 
 /** Its timeout, or as much of that as remains. At least one, so that an empty budget denies it. */
 export function secondsToReserve(timeoutMs: number, { seconds = Infinity }: Amounts): number {

@@ -1,4 +1,3 @@
-import { sleep } from "../../support/clock.ts";
 import { Denial } from "../denial.ts";
 import { type Binding, requireCurrent } from "./binding.ts";
 
@@ -19,14 +18,14 @@ export class Watch implements Disposable {
   /** Aborts with the caller's signal, or with the `Denial` as its reason once the binding is no longer current. */
   readonly signal: AbortSignal;
   readonly #fenced = new AbortController();
-  readonly #disposed = new AbortController();
+  readonly #polling: Disposable;
 
   constructor(
     private readonly binding: Binding,
     private readonly options: WatchOptions = {},
   ) {
     this.signal = options.signal ? AbortSignal.any([options.signal, this.#fenced.signal]) : this.#fenced.signal;
-    this.#poll().catch((error) => this.#disposed.signal.aborted || this.#fenced.abort(error));
+    this.#polling = abortOnDenial(() => requireCurrent(binding), this.#fenced);
   }
 
   /** Throws, and aborts the signal, if the binding is no longer current. */
@@ -40,18 +39,27 @@ export class Watch implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.#disposed.abort(null);
+    this.#polling[Symbol.dispose]();
   }
+}
 
-  async #poll(): Promise<void> {
-    for (let failures = 0; ; ) {
-      await sleep(POLL_MS, this.#disposed.signal);
-      try {
-        await requireCurrent(this.binding);
-        failures = 0;
-      } catch (error) {
-        if (error instanceof Denial || ++failures === MAX_FAILED_POLLS) throw error;
-      }
+/** Repeats `check` until it is disposed of, or aborts `fenced` with the denial that `check` throws. */
+export function abortOnDenial(check: () => Promise<void>, fenced: AbortController): Disposable {
+  let failures = 0;
+  let disposed = false;
+  const timer = setTimeout(async () => {
+    try {
+      await check();
+      failures = 0;
+    } catch (error) {
+      if (!disposed && (error instanceof Denial || ++failures === MAX_FAILED_POLLS)) return fenced.abort(error);
     }
-  }
+    if (!disposed) timer.refresh();
+  }, POLL_MS);
+  return {
+    [Symbol.dispose]() {
+      disposed = true;
+      clearTimeout(timer);
+    },
+  };
 }

@@ -32,6 +32,8 @@ export interface Held {
   deadline: number;
   /** The effect cannot outlive its holder, so it can be settled without the owner. */
   diesWithHolder?: boolean;
+  /** Its holder ends it on time, so it is in flight while that runs, even if the machine slept past the deadline. */
+  supervised?: boolean;
 }
 
 export interface Outcome {
@@ -74,7 +76,9 @@ export function isHeld(standing: Held | Outcome): standing is Held {
 /** Why nobody can be expected to settle this hold; nothing while it is in flight. */
 export function whyStuck(held: Held, { at, oneMachine }: Vantage): string | undefined {
   if (held.state === "indeterminate") return held.reason;
-  if (fateOf(held.holder, oneMachine) === "ended") {
+  const fate = fateOf(held.holder, oneMachine);
+  if (fate === "running" && held.supervised) return undefined;
+  if (fate === "ended") {
     const outlook = held.diesWithHolder ? "; the agent's next work will" : "";
     return `the process that held it ended without settling it${outlook}`;
   }

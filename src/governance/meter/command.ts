@@ -4,12 +4,9 @@ import { type ProcessOutcome, runProcess } from "../../process/run.ts";
 import { digestValue } from "../../support/digest.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import type { Denial } from "../denial.ts";
-import { type Binding, bind, hasBudget, type Work } from "../gateway/binding.ts";
-import type { Hold } from "../gateway/hold.ts";
-import { reserve } from "../gateway/reserve.ts";
-import { secondsTaken, secondsToReserve, timeoutUnder } from "../gateway/seconds.ts";
+import { bind, hasBudget, type Work } from "../gateway/binding.ts";
+import { reserveTask, secondsTaken, timeoutUnder } from "../gateway/seconds.ts";
 import type { Host } from "../host.ts";
-import { EFFECTS } from "../limits/rules.ts";
 import { Meter, meterSettings } from "./meter.ts";
 import type { Spend } from "./spend.ts";
 
@@ -28,23 +25,6 @@ export interface MeteredOutcome extends ProcessOutcome {
   denial?: Denial;
 }
 
-/** The command itself is an effect only where there is a budget for it to use up. */
-async function reserveTime(
-  binding: Binding,
-  { command, timeoutMs, signal }: MeteredCommand,
-): Promise<Hold | undefined> {
-  if (!hasBudget(binding, "calls") && !hasBudget(binding, "seconds")) return undefined;
-  return reserve(binding, {
-    ...EFFECTS.task,
-    input: { command },
-    effectId: binding.taskId,
-    charges: (remaining) => ({ calls: 1, seconds: secondsToReserve(timeoutMs, remaining) }),
-    timeoutMs,
-    diesWithHolder: true,
-    signal,
-  });
-}
-
 /** The command shares our standard streams. A suspension stops its next request, and leaves it to wind down. */
 export async function meterCommand(host: Host, agentId: string, request: MeteredCommand): Promise<MeteredOutcome> {
   const { command, cwd, findMission, signal } = request;
@@ -54,7 +34,9 @@ export async function meterCommand(host: Host, agentId: string, request: Metered
   const work = { taskId: `meter:${crypto.randomUUID()}`, taskDigest: digestValue({ command, cwd }), findMission };
   const binding = await bind(host, agentId, work);
   await using meter = new Meter(binding, await meterSettings(request.callerEnv));
-  const hold = await reserveTime(binding, request);
+  // The command itself is an effect only where there is a budget for it to use up.
+  const counted = hasBudget(binding, "calls") || hasBudget(binding, "seconds");
+  const hold = counted ? await reserveTask(binding, { command }, request.timeoutMs, signal) : undefined;
   const routed = meter.route(request);
   const outcome = await runProcess({
     argv: [executable, ...routed.command.slice(1)],
