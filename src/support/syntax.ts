@@ -1,5 +1,5 @@
 // Loaded only for YAML and for errors: the `yaml` package knows where things are in both formats.
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { type Document, isCollection, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { Path, Problem, Source } from "./document.ts";
 import { messageOf, RuntimeError, wrapError } from "./errors.ts";
 import { countKeys } from "./nesting.ts";
@@ -8,6 +8,8 @@ const MAX_LISTED = 50;
 const MAX_ALIAS_COUNT = 10_000;
 /** Beyond this, finding lines would make a refusal slow. */
 const MAX_LOCATED_CHARS = 2 ** 21;
+const JSON_TAG = /^tag:yaml.org,2002:(str|int|float|bool|null|map|seq|merge)$/;
+const EMPTY: Problem = { path: [], message: "the file is empty" };
 
 interface Tree {
   document: Document;
@@ -17,7 +19,12 @@ interface Tree {
 function parseTree(text: string): Tree {
   const lineCounter = new LineCounter();
   // The built-in search for repeated keys is quadratic, and does not name them.
-  const document = parseDocument(text, { lineCounter, uniqueKeys: false, merge: true, prettyErrors: false });
+  const document = parseDocument(text.replace(/\r(?!\n)/g, "\n"), {
+    lineCounter,
+    uniqueKeys: false,
+    merge: true,
+    prettyErrors: false,
+  });
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
@@ -39,9 +46,26 @@ function repeatedKeys({ document, lineAt }: Tree): Problem[] {
   return problems;
 }
 
+/** What YAML reads, without complaint, as something else than the text that was meant. */
+function unquotedText({ document, lineAt }: Tree): Problem[] {
+  const problems: Problem[] = [];
+  visit(document, {
+    Node(role, node) {
+      const note = (message: string): void =>
+        void problems.push({ path: [], line: lineAt(node.range?.[0] ?? 0), message });
+      if (node.tag && !JSON_TAG.test(node.tag)) note('text that starts with "!" must be in quotes');
+      if (role === "key" && isCollection(node)) note('text that starts with "{{" must be in quotes');
+      if (isScalar(node) && typeof node.value === "number" && !Number.isFinite(node.value)) {
+        note(`${node.source} is not a finite number; put text in quotes`);
+      }
+    },
+  });
+  return problems;
+}
+
 function syntaxProblems(tree: Tree): Problem[] {
-  const { errors } = tree.document;
-  if (errors.length === 0) return repeatedKeys(tree);
+  const { errors, contents } = tree.document;
+  if (errors.length === 0) return contents ? [...repeatedKeys(tree), ...unquotedText(tree)] : [EMPTY];
   return errors.map(({ code, message, pos }) => ({
     path: [],
     line: tree.lineAt(pos[0]),
@@ -64,6 +88,7 @@ export function parseYaml(source: Required<Source>): unknown {
 
 /** JSON is a subset of YAML, so the YAML parser can usually say where it went wrong. */
 export function invalidJson(source: Required<Source>, cause: unknown): RuntimeError {
+  if (source.text.trim() === "") return describeProblems(source, [EMPTY]);
   const tree = source.text.length <= MAX_LOCATED_CHARS ? parseTree(source.text) : undefined;
   if (cause instanceof SyntaxError) {
     const offset = tree?.document.errors[0]?.pos[0] ?? source.text.search(/,\s*[\]}]|^\s*\/[/*]/m);

@@ -116,6 +116,28 @@ steps:
   });
 });
 
+describe.concurrent("YAML as people write it", () => {
+  const step = (field) =>
+    `schemaVersion: "1.0"\nsteps:\n- id: w\n  type: webhook\n  url: http://127.0.0.1\n  ${field}\n`;
+  const validate = (text) => sandbox({ "a.yaml": text }).run(["run", "validate", "a.yaml"]);
+
+  test.each([
+    [step("when: !done"), 'a.yaml:6: text that starts with "!" must be in quotes'],
+    [step("when: ! done"), 'a.yaml:6: text that starts with "!" must be in quotes'],
+    [step("body: { text: {{ draft }} }"), 'a.yaml:6: text that starts with "{{" must be in quotes'],
+    [step("body: .inf"), "a.yaml:6: .inf is not a finite number; put text in quotes"],
+    ["# to do\n", "a.yaml: the file is empty"],
+  ])("is refused where it would be misread: %#", async (text, message) => {
+    const { stderr } = await validate(text);
+    expect(JSON.parse(stderr).message).toBe(message);
+  });
+
+  test("may have merge keys, core tags and bare carriage returns", async () => {
+    const text = step("!!merge <<: { name: !!str 1 }").replaceAll("\n", "\r");
+    expect((await validate(text)).json).toMatchObject({ valid: true, stepCount: 1 });
+  });
+});
+
 describe.concurrent("references between files", () => {
   const running = (ref) => ({ schemaVersion: "1.0", agent: { ref } });
   const calling = (...refs) =>
