@@ -25,6 +25,11 @@ export function personWatches(): boolean {
   return !jsonWanted && isTTY(2);
 }
 
+/** Whether a person is at standard input. */
+export function personTypes(): boolean {
+  return isTTY(0);
+}
+
 // `process.stdout` is slow to load and loses what a slow reader has not yet taken at exit.
 export async function print(content: string | Uint8Array): Promise<void> {
   await stderrQueue;

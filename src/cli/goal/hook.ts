@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { isatty } from "node:tty";
 import { CLIENT_NAMES, type ClientName } from "../../goal/clients/names.ts";
 import hookEvent from "../../goal/hook/event.validator.ts";
 import { answerHook } from "../../goal/hook/hook.ts";
@@ -14,7 +13,7 @@ import type { Store } from "../../store/store.ts";
 import { parseDocument, validate } from "../../support/document.ts";
 import { usageError } from "../../support/errors.ts";
 import { type Args, defineCommand } from "../command.ts";
-import { personWatches, print, printError } from "../output.ts";
+import { personTypes, personWatches, print, printError } from "../output.ts";
 import { interruption } from "../signals.ts";
 import { goalFlags } from "./flags.ts";
 
@@ -55,7 +54,7 @@ export default defineCommand({
   },
   async run(args) {
     if (args["print-config"]) return printSettings(args["print-config"], args);
-    if (isatty(0))
+    if (personTypes())
       throw usageError("a client calls this with an event on standard input; to set that up, pass --print-config");
     const source = { name: "the hook's input", code: "invalid_input", text: await Bun.stdin.text() };
     const event = await validate(await parseDocument(source, "json"), hookEvent);

@@ -1,4 +1,3 @@
-import { isatty } from "node:tty";
 import type { EventSink, Host } from "../../run/adapters.ts";
 import { type ExecutionEngine, type ExecutionHandle, localEngine } from "../../run/engine.ts";
 import type { Cursor } from "../../run/events.ts";
@@ -6,14 +5,14 @@ import type { RunResult } from "../../run/runs.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Source } from "../../support/document.ts";
-import { personReads, personWatches, print } from "../output.ts";
+import { personReads, personTypes, personWatches, print } from "../output.ts";
 import { interruption } from "../signals.ts";
 import type { ExecutionArgs } from "./flags.ts";
 import { governanceIn } from "./fleet.ts";
 import { LineWriter } from "./lines.ts";
 import type { Progress } from "./progress.ts";
 import { exitCodeOf, summaryOf, type Whereabouts } from "./summary.ts";
-import { skipCycleSearch } from "./zod.ts";
+import { lightenWarmUp } from "./warm-up.ts";
 
 function lineSink(): EventSink {
   const lines = new LineWriter();
@@ -56,7 +55,7 @@ export async function execute(
   { store, adapters, source, queued }: Execution,
   begin: (engine: ExecutionEngine) => Promise<ExecutionHandle>,
 ): Promise<number> {
-  skipCycleSearch();
+  lightenWarmUp();
   const { progress, sink, conclude } = await presenter(args, args.store);
   const host: Host = {
     ...adapters,
@@ -64,7 +63,8 @@ export async function execute(
     governance: governanceIn(store),
     sinks: [...(adapters.sinks ?? []), ...(sink ? [sink] : [])],
   };
-  if (progress && isatty(0) && personWatches()) host.approvals ??= (await import("./ask.ts")).askOnTerminal(progress);
+  if (progress && personTypes() && personWatches())
+    host.approvals ??= (await import("./ask.ts")).askOnTerminal(progress);
 
   const engine = queued
     ? await (await import("../../run/workers/queue-engine.ts")).queueEngine(store)
