@@ -95,25 +95,30 @@ export function localEngine(host: Host, { source, ...options }: LocalOptions = {
     );
   }
 
+  async function resume({ runId, ...settings }: ExecutionHandle & Settings): Promise<ExecutionHandle> {
+    if (isFinal(await runStatus(runs, runId))) return { runId };
+    const { manifest, variables } = await runs.definition(runId);
+    await begin(runId, { plan: await preflight(manifest, host, { source }), variables }, settings);
+    return { runId };
+  }
+
   return {
     ...readingEngine(runs),
+    resume,
     idle: () => Promise.allSettled(attempts.values()),
 
     async submit(request) {
       const { manifest, variables = [], runId: wanted } = request;
+      // A run goes on from its own copy: an equal request may order its keys otherwise, which templates and loops see.
+      if (wanted !== undefined && (await runs.find(wanted))) {
+        await recordRun(host, request);
+        return resume({ runId: wanted, ...settingsIn(request) });
+      }
+      // One that could not start is not recorded.
       initialVariables(manifest, variables);
-      // A run that is over needs no keys. One that could not start is not recorded.
-      const existing = wanted === undefined ? undefined : await runs.find(wanted);
-      const plan = existing && isFinal(existing) ? undefined : await preflight(manifest, host, { source });
+      const plan = await preflight(manifest, host, { source });
       const { runId } = await recordRun(host, request);
-      if (plan) await begin(runId, { plan, variables }, settingsIn(request));
-      return { runId };
-    },
-
-    async resume({ runId, ...settings }) {
-      if (isFinal(await runStatus(runs, runId))) return { runId };
-      const { manifest, variables } = await runs.definition(runId);
-      await begin(runId, { plan: await preflight(manifest, host), variables }, settings);
+      await begin(runId, { plan, variables }, settingsIn(request));
       return { runId };
     },
 

@@ -152,6 +152,38 @@ describe("a prompt step", () => {
     expect(await subject.resume()).toMatchObject({ output: { n: 3 }, usage: { totalTokens: 30 } });
   });
 
+  test.each([
+    [{ maxOutputBytes: 5 }, "too long"],
+    [{ maxMessagesPerPrompt: 2 }, { text: "par", finishReason: "length" }],
+  ])("asks anew when resumed after an answer broke %j", async (limits, first) => {
+    const subject = await rig({ models: answers(first, "ok") });
+    expect((await subject.start(agent([say("")], { limits }))).error.code).toBe("limit_exceeded");
+    expect((await subject.resume()).output).toBe("ok");
+  });
+
+  test.each([
+    [{ type: "string", pattern: "^[\\w-.]+\\-\\d$" }, "a.b-1", "a.b"],
+    [{ type: "string", pattern: "^\\p{L}$" }, "é", "p{L}"],
+    [{ type: "string", enum: ["a"], nullable: true }, null, "b"],
+    [{ $ref: "#/$defs/n" }, 1, "1"],
+  ])("holds an answer to %j", async (v, good, bad) => {
+    const outputSchema = { type: "object", properties: { v }, $defs: { n: { type: "number" } } };
+    const models = answers(JSON.stringify({ v: bad }), `\`\`\`json ${JSON.stringify({ v: good })}\`\`\``);
+    expect(await outputOf(agent([say("", { outputSchema })]), { models })).toEqual({ v: good });
+  });
+
+  test.each([
+    [{ $ref: "#/$defs/gone" }, "refers to nothing"],
+    [{ type: "string", pattern: "(" }, "is not a JSON Schema"],
+  ])("is refused for the schema %j", async (outputSchema, message) => {
+    await expect(run(agent([say("", { outputSchema })]))).rejects.toThrow(message);
+  });
+
+  test("may have more time than a timer holds", async () => {
+    const models = scriptedModel(async (text, { signal }) => Bun.sleep(10).then(() => signal.throwIfAborted() ?? text));
+    expect(await outputOf(agent([say("ok")], { limits: { providerTimeoutMs: 2 ** 31 } }), { models })).toBe("ok");
+  });
+
   test("treats truncated and empty answers as its policies say", async () => {
     const cut = { text: "par", finishReason: "length" };
     const noRepair = { policies: { outputRepair: { maxAttempts: 0 } } };
@@ -238,6 +270,27 @@ test.each([
   expect(asked[0]).toMatchObject({ runId: "r", stepId: "ask", prompt: "Go on?", details: { team: "ops" } });
 });
 
+test("a run that a rejection failed asks again when resumed", async () => {
+  const given = [false, true];
+  const subject = await rig({ approvals: { requestApproval: async () => ({ approved: given.shift() }) } });
+  expect((await subject.start(agent([say("once"), approval("a")]))).error.code).toBe("rejected");
+  expect((await subject.resume()).output.approved).toBe(true);
+  expect(subject.models.prompts).toEqual(["once"]);
+});
+
+test("a run that is started again goes on from its own copy of the variables", async () => {
+  const subject = await rig({ approvals: { requestApproval: async () => given.shift() } });
+  const given = [undefined, { approved: true }];
+  const start = (lists) => subject.start(agent([approval("a"), say("{{lists}}")], { variables: { lists } }));
+  await start({ a: 1, b: 2 });
+  expect((await start({ b: 2, a: 1 })).output).toBe('{"a":1,"b":2}');
+});
+
+test("a projection by any other name is none", async () => {
+  const extensions = { agentRuntime: { stateProjection: "none" } };
+  expect(await outputOf(agent([prompt("a", "1", FINAL), prompt("b", "2", FINAL)], { extensions }))).toEqual(["1", "2"]);
+});
+
 describe("a sub-run", () => {
   const manifest = agent([say("{{topic}} {{tone}}", { outputVariable: "tone" })], {
     variables: { topic: "none", tone: "plain" },
@@ -253,6 +306,11 @@ describe("a sub-run", () => {
     expect(
       await outputOf(agent([sub({ variableMappings: { topic: "other.a", tone: "other.b" } })], { variables })),
     ).toBe("ebb plain");
+  });
+
+  test("is refused if it needs a variable that its parent never has", async () => {
+    const needy = agent([], { variables: [{ key: "topik", type: "string", requiresOverride: true }] });
+    expect(await problemsOf(agent([sub({ manifest: needy })], { variables }))).toContain('did you mean "topic"');
   });
 
   test("can be left to the host", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { resolveEffect } from "../../src/run/runs.ts";
-import { agent, hookServer, loop, never, outputOf, rig, run, webhook } from "./support.ts";
+import { agent, hookServer, loop, never, outputOf, problemsOf, rig, run, webhook } from "./support.ts";
 
 const status = (code, headers) => new Response("no", { status: code, headers });
 const NOW = { "retry-after": "0" };
@@ -58,6 +58,23 @@ describe.concurrent("a webhook", () => {
     );
     await outputOf(agent([loop("l", { source: "xs" }, hooks)], { variables: { xs: ["a", "b"] } }));
     expect(server.requests.map(({ key }) => key)).toEqual(["r:l[0]/w0", "k:0", "h-a", "r:l[1]/w0", "k:1", "h-b"]);
+  });
+
+  test("has one too where its item or index means something else", async () => {
+    using server = hookServer();
+    const hook = webhook("w", server.url, { idempotencyKey: "k{{index}}" });
+    const child = { id: "s", type: "sub-run", manifest: agent([hook], { variables: { index: "-" } }) };
+    const twice = (...steps) => loop("l", { maxIterations: 2 }, steps);
+    await outputOf(
+      agent([twice(twice(hook), { ...hook, idempotencyKey: "after{{index}}" }, { ...child, variableMappings: {} })]),
+    );
+    const keys = server.requests.map(({ key }) => key);
+    expect(keys).toEqual(["k0:0", "k1:0", "after1:0", "k-:0", "k0:1", "k1:1", "after1:1", "k-:1"]);
+  });
+
+  test("takes no key from the environment", async () => {
+    const headers = { "Idempotency-Key": { env: "KEY" } };
+    expect(await problemsOf(agent([webhook("w", "http://127.0.0.1", { headers })]))).toContain("must be text");
   });
 
   test.each([

@@ -3,8 +3,9 @@ import type { Override } from "../manifest/schema.ts";
 import { initialVariables } from "../manifest/variables.ts";
 import type { PlannedAgent, StepContext } from "../steps/step.ts";
 import { runAsDataflow } from "./dataflow.ts";
+import { checkOutputSize } from "./limits.ts";
 import { finalOutput } from "./output.ts";
-import { checkOutputSize, runInOrder, type StepResult } from "./run-step.ts";
+import { runInOrder, type StepResult } from "./run-step.ts";
 
 export interface AgentResult {
   output: unknown;
@@ -20,10 +21,12 @@ export async function runAgent(
   parallel?: number,
 ): Promise<AgentResult> {
   const state = new State(initialVariables(manifest, overrides));
-  const context = { ...outer, state, agent: { manifest, finished: false } };
+  // The names of the loops around a sub-run mean nothing inside it.
+  const iterations = outer.iterations.map(({ index }) => ({ index, varies: new Set<string>() }));
+  const context = { ...outer, state, iterations, agent: { manifest, finished: false } };
   const results =
     parallel && !orderMatters ? await runAsDataflow(steps, context, parallel) : await runInOrder(steps, context, true);
   const output = finalOutput(results, projected);
-  checkOutputSize(context, output);
+  checkOutputSize(output, manifest.limits);
   return { output, state, results };
 }

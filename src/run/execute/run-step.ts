@@ -1,8 +1,8 @@
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { type EventData, stepKeyOf } from "../events.ts";
-import { jsonBytes } from "../language/values.ts";
 import { emit, enter, type PlannedStep, type StepContext } from "../steps/step.ts";
 import { Halt, isOutage, Paused, pauseFor, StepFailure } from "./halts.ts";
+import { checkOutputSize } from "./limits.ts";
 import { decodeOutput } from "./output.ts";
 
 export interface StepResult {
@@ -17,15 +17,6 @@ export async function giveWay({ run, overtaken }: StepContext): Promise<void> {
   if (overtaken()) throw new Halt("overtaken", "an earlier step has stopped the run");
 }
 
-export function checkOutputSize({ agent }: StepContext, output: unknown): void {
-  const limit = agent.manifest.limits?.maxOutputBytes;
-  if (limit === undefined || jsonBytes(output) <= limit) return;
-  throw new RuntimeError(
-    "limit_exceeded",
-    `the output is ${jsonBytes(output)} bytes; limits.maxOutputBytes is ${limit}`,
-  );
-}
-
 /** Throws the error as the run should see it, unless the step continues: then it is the step's output. */
 function failureOutput(error: unknown, { continues }: PlannedStep, context: StepContext): object {
   const { run, key } = context;
@@ -33,6 +24,7 @@ function failureOutput(error: unknown, { continues }: PlannedStep, context: Step
   const pause = pauseFor(error, key);
   if (pause) throw new Paused(pause);
   const { code, message } = error instanceof RuntimeError ? error : { code: "step_failed", message: messageOf(error) };
+  for (const spent of context.provisional) run.journal.record(spent, null);
   emit(context, "step.failed", { error: { code, message } });
   if (!continues) throw error instanceof StepFailure ? error : new StepFailure(code, `step "${key}": ${message}`);
   run.journal.record(`${key}#failure`, { error: { code, message } });
@@ -58,7 +50,7 @@ export async function runStep(
       if (!context.replayed) await context.run.gate.confirm?.();
       emit(context, "step.started", { ...data, stepType: planned.step.type });
       output = await planned.body(context);
-      if (position !== undefined) checkOutputSize(context, output);
+      if (position !== undefined) checkOutputSize(output, context.agent.manifest.limits);
       parent.state.absorb(context.state);
     }
   } catch (error) {

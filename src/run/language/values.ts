@@ -25,7 +25,7 @@ export function parseJson(text: string): unknown {
 /** What lies inside a code fence that encloses the whole text, and the fence's label. */
 export function unfence(text: string): { label?: string; content: string } {
   const trimmed = text.trim();
-  const [, label, content = trimmed] = /^```(json|yaml|yml|)[ \t]*\r?\n(.*)```$/is.exec(trimmed) ?? [];
+  const [, label, content = trimmed] = /^```(json|yaml|yml|)(?!\w)(.*)```$/is.exec(trimmed) ?? [];
   return { label: label?.toLowerCase(), content: content.trim() };
 }
 

@@ -7,6 +7,8 @@ import type { ModelRetry } from "./schema.ts";
 
 /** A provider that asks for a longer wait than this, and than `maxDelayMs`, fails the call; the run can be resumed. */
 const LONGEST_RETRY_AFTER_MS = 60_000;
+/** A timer set for longer fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface CallPolicy {
   retry?: ModelRetry;
@@ -35,7 +37,10 @@ export async function callModel(
   if (timeoutMs !== undefined) {
     const deadline = new AbortController();
     const message = `the model did not finish within ${formatDuration(timeoutMs)} (limits.providerTimeoutMs)`;
-    timer = setTimeout(() => deadline.abort(new RuntimeError("model_timeout", message)), timeoutMs);
+    timer = setTimeout(
+      () => deadline.abort(new RuntimeError("model_timeout", message)),
+      Math.min(timeoutMs, LONGEST_TIMER_MS),
+    );
     signal = signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal;
   }
   const delayAfter = (error: unknown, attempt: number): number | undefined => {

@@ -9,8 +9,6 @@ import { REACH } from "./footprint.ts";
 import { Names } from "./names.ts";
 import { type Findings, type ManifestPlanning, Planning } from "./planning.ts";
 
-const PROJECTION = "step-output-state-v1";
-
 export interface Plan extends Findings {
   root: PlannedAgent;
   /** The root and its sub-manifests. */
@@ -19,6 +17,10 @@ export interface Plan extends Findings {
 
 function extension({ extensions }: Step | AgentManifest, name: string): unknown {
   return member(extensions?.agentRuntime, name);
+}
+
+function isProjected(manifest: AgentManifest): boolean {
+  return extension(manifest, "stateProjection") === "step-output-state-v1";
 }
 
 function countSteps(steps: Step[]): number {
@@ -35,10 +37,12 @@ function planStep(step: Step, planning: Planning): PlannedStep {
 
   // A webhook, code or a sub-run may give no output, and then writes nothing.
   const surely = !when && ["prompt", "loop", "approval"].includes(step.type);
-  const projected = extension(manifest, "stateProjection") === PROJECTION;
+  const projected = isProjected(manifest);
   const stateKey = extension(step, "stateKey");
   const targets = [
-    ...(projected ? [typeof stateKey === "string" ? stateKey : `step-${planning.position + 1}`, "step-previous"] : []),
+    ...(projected
+      ? [typeof stateKey === "string" && stateKey.trim() ? stateKey : `step-${planning.position + 1}`, "step-previous"]
+      : []),
     ...(step.outputVariable === undefined ? [] : [step.outputVariable]),
   ].map((name) => planning.target(name, [name === stateKey ? "extensions" : "outputVariable"], { surely })[0]);
   return { step, when, continues, body, targets, projected, footprint: planning.footprint };
@@ -93,16 +97,12 @@ function planAgent(manifest: AgentManifest, path: Path, plan: Omit<Plan, "root">
   if (count > (manifest.limits?.maxSteps ?? Infinity)) {
     planning.problem(["limits", "maxSteps"], `the manifest has ${count} steps`);
   }
-  const projection = extension(manifest, "stateProjection");
-  if (projection !== undefined && projection !== PROJECTION) {
-    planning.problem(["extensions", "agentRuntime", "stateProjection"], `must be "${PROJECTION}"`);
-  }
   const agent = {
     manifest,
     steps,
     tools: shared.tools,
     reach: planning.footprint.reach,
-    projected: projection === PROJECTION,
+    projected: isProjected(manifest),
     orderMatters: names.collide || plan.foreignConditions,
   };
   plan.agents.push(agent);

@@ -67,7 +67,7 @@ export class Planning {
 
   source(text: string, field: Path): Reference {
     const reference = parseReference(text);
-    this.#read(reference, field);
+    this.#use(reference, field);
     return reference;
   }
 
@@ -84,7 +84,7 @@ export class Planning {
 
   template(text: string, field: Path): Template {
     const template = new Template(text);
-    for (const reference of template.references) this.#read(reference, field);
+    for (const reference of template.references) this.#use(reference, field);
     return template;
   }
 
@@ -97,16 +97,21 @@ export class Planning {
     }
     try {
       const condition = new Condition(text);
-      for (const reference of condition.references) this.#read(reference, field);
-      for (const identifier of condition.identifiers) this.#read(identifier, field, true);
+      for (const reference of condition.references) this.#use(reference, field);
+      for (const identifier of condition.identifiers) this.#use(identifier, field, true);
       return (_, state) => condition.holds(state);
     } catch (error) {
       this.problem(field, messageOf(error));
     }
   }
 
-  #read(reference: Reference, field: Path, exact = false): void {
+  #use(reference: Reference, field: Path, exact = false): void {
     this.shared.names.use(reference[0], [...this.path, ...field], exact);
+    this.read(reference);
+  }
+
+  /** Notes a read, without requiring that anything declares or writes the name. */
+  read(reference: Reference): void {
     this.footprint.read(reference[0]);
     // A reference that stops short takes in all that lies below it.
     const [name, part = "previous", detail = "variables"] = reference.map(fold);

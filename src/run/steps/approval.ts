@@ -41,6 +41,8 @@ export function planApproval(step: ApprovalStep, planning: Planning): StepBody {
     }
     const code = onReject === "cancel" ? "cancelled" : "rejected";
     const message = `the approval "${context.key}" was rejected${answer.response ? `: ${answer.response}` : ""}`;
+    // A failed run can be resumed, and then asks anew.
+    if (onReject === "fail") context.run.journal.record(`${context.key}#answer`, null);
     emit(context, "step.failed", { error: { code, message } });
     throw new Halt(code, message);
   };

@@ -156,7 +156,9 @@ export function planLoop(step: LoopStep, planning: Planning): StepBody {
   planning.footprint.append(whole.footprint, { surely: false });
   for (const name of ["loop", EARLIER_ITERATIONS]) planning.footprint.write(name, bind);
 
-  const varies = new Set([fold(item[0]), fold(index[0])]);
+  const bound = [item, index].filter(({ length }) => length === 1).map(([name]) => fold(name));
+  // An inner loop or a child may give such a name the same values in every iteration.
+  const varies = new Set(bound.filter((name) => !iteration.footprint.writes.has(name)));
   const plan = { steps, item, index, result, childWritesResult, condition, goal, varies, names: planning.shared.names };
   const obstacle = concurrency > 1 && dependency(plan, iteration.footprint);
   if (obstacle) planning.problem(["loop", "concurrency"], `the iterations must run in order: ${obstacle}`);

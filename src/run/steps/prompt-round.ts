@@ -1,8 +1,8 @@
 import { RuntimeError } from "../../support/errors.ts";
 import { artifactStoreOf, findArtifact } from "../artifacts/lookup.ts";
+import { checkInputSize } from "../execute/limits.ts";
 import { withTotal } from "../execute/usage.ts";
 import { jsonBytes } from "../language/values.ts";
-import type { AgentManifest } from "../manifest/schema.ts";
 import { type Delta, describeModel, type ModelReply, type ModelRequest } from "../models/adapter.ts";
 import { callModel } from "../models/call.ts";
 import type { Message, ModelRetry, Part, ToolCall } from "../models/schema.ts";
@@ -14,18 +14,6 @@ const UNLIMITED_REPLY_TOKENS = 128_000;
 
 export function callsIn({ content }: ModelReply): ToolCall[] {
   return content.flatMap((part) => (part.type === "tool-call" && !part.call.providerExecuted ? [part.call] : []));
-}
-
-function checkInputSize(messages: Message[], { limits = {} }: AgentManifest): void {
-  const { maxMessagesPerPrompt = Infinity, maxInputBytes } = limits;
-  if (messages.length > maxMessagesPerPrompt) {
-    const message = `the prompt has ${messages.length} messages; limits.maxMessagesPerPrompt is ${maxMessagesPerPrompt}`;
-    throw new RuntimeError("limit_exceeded", message);
-  }
-  if (maxInputBytes !== undefined && jsonBytes(messages) > maxInputBytes) {
-    const message = `the prompt is ${jsonBytes(messages)} bytes; limits.maxInputBytes is ${maxInputBytes}`;
-    throw new RuntimeError("limit_exceeded", message);
-  }
 }
 
 function withArtifactData(messages: Message[], { run, key }: StepContext): Message[] | Promise<Message[]> {
@@ -51,7 +39,7 @@ export async function askModel(
   const recorded = journal.recall<ModelReply>(key);
   if (recorded) return recorded;
   if (!gate.models) throw new RuntimeError("invalid_config", NO_MODELS);
-  checkInputSize(request.messages, context.agent.manifest);
+  checkInputSize(request.messages, context.agent.manifest.limits);
   const messages = await withArtifactData(request.messages, context);
   // No token is shorter than a byte.
   const worstCase = (): number =>

@@ -6,7 +6,8 @@ import { messageProblems } from "../models/messages.ts";
 import type { Message, ModelReference } from "../models/schema.ts";
 import { REACH } from "../plan/footprint.ts";
 import type { Planning } from "../plan/planning.ts";
-import { judge, schemaFaults } from "./prompt-answer.ts";
+import { schemaFaults } from "./output-schema.ts";
+import { judge } from "./prompt-answer.ts";
 import { askModel, callsIn, NO_MODELS } from "./prompt-round.ts";
 import { callTool, resultMessage, toolsOf } from "./prompt-tools.ts";
 import type { StepBody, StepContext } from "./step.ts";
@@ -41,24 +42,18 @@ async function converse(
 
   let callsMade = 0;
   let repairs = 0;
-  /** The rounds since the last tool call. Were they kept after a failure, resuming could only fail the same way. */
-  let fruitless: string[] = [];
-  const failure = (code: string, message: string): RuntimeError => {
-    for (const key of fruitless) journal.record(key, null);
-    return new RuntimeError(code, message);
-  };
 
   for (let round = 0; ; round++) {
     const key = `${context.key}#round${round}`;
     const reply = await askModel(context, key, request, retry);
-    fruitless.push(key);
+    context.provisional.push(key);
     // The calls of a reply that was cut off may be cut off too.
     const calls = reply.finishReason === "length" ? [] : callsIn(reply);
 
     if (calls.length === 0) {
       const verdict = await judge(step, reply);
       if ("output" in verdict) return verdict.output;
-      if (repairs++ >= maxRepairs) throw failure("invalid_output", `the answer ${verdict.fault}`);
+      if (repairs++ >= maxRepairs) throw new RuntimeError("invalid_output", `the answer ${verdict.fault}`);
       if (verdict.truncated && request.maxOutputTokens) request.maxOutputTokens *= 2;
       if (textOf(reply).trim()) messages.push(said("assistant", textOf(reply)));
       messages.push(said("user", `Your answer ${verdict.fault}. Give the whole answer again, and nothing else.`));
@@ -68,7 +63,7 @@ async function converse(
     messages.push({ role: "assistant", content: reply.content });
     if (callsMade + calls.length > maxCalls || request.toolChoice === "none") {
       if (!finalizes || request.toolChoice === "none") {
-        throw failure(
+        throw new RuntimeError(
           "limit_exceeded",
           `the model wants more than ${maxCalls} tool calls (limits.maxToolCallsPerIteration)`,
         );
@@ -77,11 +72,12 @@ async function converse(
       messages.push(...calls.map((call) => resultMessage(call, { error: NO_MORE_CALLS })));
       continue;
     }
+    // What led to a call must stay, or its record could be taken for that of another.
+    context.provisional.length = 0;
     if (!journal.recall(`${context.key}#call${callsMade}`)) budget.check(context.key);
     for (const call of calls) {
       messages.push(resultMessage(call, await callTool(call, `${context.key}#call${callsMade++}`, step, context)));
     }
-    fruitless = [];
   }
 }
 

@@ -52,7 +52,7 @@ export interface RunContext {
 
 export interface Iteration {
   index: number;
-  /** The folded names that can differ from one iteration to the next. */
+  /** The folded names that hold its item or its index throughout. */
   varies: Set<string>;
 }
 
@@ -67,6 +67,8 @@ export interface StepContext {
   iterations: Iteration[];
   /** An earlier attempt took this to its end, and has already told of it. */
   replayed: boolean;
+  /** Records that the step's failure withdraws, since a resume that found them could only fail in the same way. */
+  provisional: string[];
   /** Whether something that comes before this has failed or paused, so that nothing more should start here. */
   overtaken(): boolean;
 }
@@ -76,13 +78,13 @@ export function emit({ run, key, replayed }: StepContext, type: EventType, data?
 }
 
 export function outermost(run: RunContext): Omit<StepContext, "agent" | "state"> {
-  return { run, key: "", iterations: [], replayed: false, overtaken: () => false };
+  return { run, key: "", iterations: [], replayed: false, provisional: [], overtaken: () => false };
 }
 
 /** The context for a step or an iteration, which works on a fork of the state. */
 export function enter(context: StepContext, key: string): StepContext {
   const replayed = context.replayed || context.run.journal.history.endings.has(key);
-  return { ...context, key, replayed, state: context.state.fork() };
+  return { ...context, key, replayed, provisional: [], state: context.state.fork() };
 }
 
 export function stepCall({ run: { runId, signal }, key }: StepContext, { id }: Step): StepCall {

@@ -10,8 +10,11 @@ import { emit, idempotencyKeyOf, type StepBody, stepCall } from "./step.ts";
 function planInputs({ variableMappings }: SubRunStep, child: AgentManifest, planning: Planning): [string, Reference][] {
   const declarations = declarationsOf(child);
   if (!variableMappings) {
-    for (const name of declarations.keys()) planning.footprint.read(name);
-    return [...declarations.keys()].map((name) => [name, [name]]);
+    return [...declarations].map(([name, { requiresOverride }]) => {
+      if (requiresOverride) planning.shared.names.use(name, planning.path, false);
+      planning.read([name]);
+      return [name, [name]];
+    });
   }
   for (const [name, { requiresOverride }] of declarations) {
     if (!requiresOverride || Object.hasOwn(variableMappings, name)) continue;

@@ -61,6 +61,7 @@ function planHeader(name: string, value: string | Secret, planning: Planning): (
   const field = ["headers", name];
   if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) planning.problem(field, "is not a header name");
   if (typeof value !== "string") {
+    if (fold(name) === KEY_HEADER) planning.problem(field, "must be text: the key is recorded, so it is no secret");
     const use = `the ${name} header of a webhook`;
     planning.require(field, ({ env = {}, refuseVariable }, offline) => {
       const refusal = refuseVariable?.(value.env);
@@ -102,7 +103,7 @@ export function planRequest(step: WebhookStep, planning: Planning): (context: St
   const json = planJson(step.body, ["body"], planning);
   const key = planKey(step, planning);
   const values = Object.entries(step.headers ?? {})
-    .filter(([name]) => fold(name) !== KEY_HEADER)
+    .filter(([name, value]) => fold(name) !== KEY_HEADER || typeof value !== "string")
     .map(([name, value]) => [name, planHeader(name, value, planning)] as const);
 
   return (context) => {
