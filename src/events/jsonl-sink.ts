@@ -1,6 +1,7 @@
 import {
   closeSync,
   constants,
+  fchmodSync,
   fdatasyncSync,
   fstatSync,
   ftruncateSync,
@@ -58,7 +59,7 @@ export class JsonlSink implements Sink {
     const { path } = this;
     using resources = new DisposableStack();
     try {
-      requirePrivateFile(path);
+      requireRegularFile(path);
       if (!resources.use(await lockFile(path, LOCK_WAIT_MS))) {
         throw new SinkError("backpressure", `another process has kept ${path} locked`, true);
       }
@@ -66,6 +67,7 @@ export class JsonlSink implements Sink {
         openSync(path, constants.O_RDWR | constants.O_APPEND | constants.O_NOFOLLOW),
         closeSync,
       );
+      requirePrivate(path, fd);
       return new HeldFile(path, fd, resources.use(openIndex(path, fd)), this.options, resources.move());
     } catch (error) {
       if (error instanceof SinkError) throw error;
@@ -74,11 +76,18 @@ export class JsonlSink implements Sink {
   }
 }
 
-function requirePrivateFile(path: string): void {
+function requireRegularFile(path: string): void {
   const stats = lstatSync(path, { throwIfNoEntry: false });
   if (!stats) mkdirSync(dirname(path), { recursive: true });
   else if (!stats.isFile()) throw new SinkError("unavailable", `${path} is not a regular file`);
-  else if (stats.mode & 0o077) throw new SinkError("unavailable", `other users can open ${path}; chmod 600 it`);
+}
+
+/** An empty file of the user's own, as `touch` or a log rotator leaves one, is as good as a new one. */
+function requirePrivate(path: string, fd: number): void {
+  const { mode, size, uid } = fstatSync(fd);
+  if ((mode & 0o077) === 0) return;
+  if (size === 0 && uid === process.getuid?.()) fchmodSync(fd, 0o600);
+  else throw new SinkError("unavailable", `other users can open ${path}; chmod 600 it`);
 }
 
 /** An index that covers the whole file, rebuilt if it has been damaged. */

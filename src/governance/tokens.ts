@@ -8,6 +8,9 @@ import type { Host } from "./host.ts";
 import { identifier } from "./identifier.ts";
 import { type Principal, systemUser } from "./principal.ts";
 
+/** Of the token that `serve` makes for its operator, which no store knows. */
+export const SESSION_PREFIX = "ars_";
+
 export interface TokenRecord {
   tokenId: string;
   principal: string;
@@ -56,6 +59,12 @@ export function listTokens(host: Host): Promise<TokenRecord[]> {
 }
 
 export async function authenticate(store: Store, token: string, tenant?: string): Promise<Principal> {
+  if (token.startsWith(SESSION_PREFIX)) {
+    throw new RuntimeError(
+      "unauthenticated",
+      "the token works only with the server that printed it, until that stops; for local commands, unset AGENT_RUNTIME_TOKEN",
+    );
+  }
   const principal = await store.get<Principal>(sql`SELECT tenant AS "tenantId", principal AS id FROM tokens
     WHERE digest = ${digest(token.trim())} AND revoked_at IS NULL`);
   if (!principal) throw new RuntimeError("unauthenticated", "the token is unknown or has been revoked");

@@ -29,7 +29,7 @@ export function knownNames(address: string, others: string[]): Set<string> {
 export function requireOwnOrigin({ headers }: Request, names: Set<string>): void {
   const host = headers.get("host")?.toLowerCase() ?? "";
   // The port is free, since a tunnel changes it.
-  if (!names.has(host.replace(/:\d+$/, ""))) {
+  if (!names.has(host.replace(/:\d+$/, "")) || !URL.canParse(`http://${host}`)) {
     throw forbidden("the Host header does not name this server; if it is behind a proxy, pass --allow-host to serve");
   }
   const origin = headers.get("origin");

@@ -90,7 +90,8 @@ export const Receipt = named("Receipt", {
 });
 
 export const Spend = Type.Record(Text, Type.Array(Type.Object({ at: Milliseconds, spent: Whole })), {
-  description: "For each budget, its running total over the latest effects of its period",
+  description:
+    "For each budget, its running total over the latest 2,000 effects of its period, starting from what was spent before them",
 });
 
 const Usage = named("Usage", {

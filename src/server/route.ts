@@ -11,10 +11,12 @@ type Params<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
     ? Record<Name, string>
     : unknown;
 
-export interface Call<Path = string, Query = unknown, Body = unknown> {
+export interface Call<Named = unknown, Query = unknown, Body = unknown> {
   /** Acts as the principal of the request's token. */
   host: Host;
-  params: Params<Path>;
+  /** Acts as whoever started the server. */
+  operator: Host;
+  params: Named;
   query: Query;
   body: Body;
   request: Request;
@@ -33,7 +35,7 @@ export interface Route<Path extends string = string, Query extends TObject = TOb
   /** Of `data` in the response or, for a `stream`, of each event. */
   reply: TSchema;
   stream?: true;
-  handle(call: Call<Path, Static<Query>, Static<Body>>): Promise<unknown>;
+  handle(call: Call<Params<Path>, Static<Query>, Static<Body>>): Promise<unknown>;
 }
 
 export function route<const Path extends string, Query extends TObject, Body extends TSchema>(

@@ -1,5 +1,6 @@
 import type { BunRequest } from "bun";
 import type { Host } from "../governance/host.ts";
+import { SESSION_PREFIX } from "../governance/tokens.ts";
 import { RuntimeError, wrapError } from "../support/errors.ts";
 import { VERSION } from "../support/version.ts";
 import { failure, HEADERS, inputReader, success } from "./exchange.ts";
@@ -41,9 +42,10 @@ const identityRoute = route({
 /** Serves the API and the page for the operator's store. */
 export function serve(operator: Host, options: ServeOptions): Server {
   const { address = "127.0.0.1", port = 0, allowedHosts = [] } = options;
-  const token = `ars_${crypto.getRandomValues(new Uint8Array(32)).toHex()}`;
+  const { store } = operator;
+  const token = SESSION_PREFIX + crypto.getRandomValues(new Uint8Array(32)).toHex();
   const names = knownNames(address, allowedHosts);
-  const routes = [identityRoute, ...agentRoutes, ...goalRoutes(operator), ...runRoutes(operator, options)];
+  const routes = [identityRoute, ...agentRoutes, ...goalRoutes(store), ...runRoutes(store, options)];
 
   /** The page's own files hold no data, and a browser cannot send a token for them. Everything else needs one. */
   const guarded =
@@ -69,7 +71,7 @@ export function serve(operator: Host, options: ServeOptions): Server {
       const reauthenticate = (): Promise<Host> => callerOf(request, operator, token);
       const input = (await read(request)) as { query: Record<string, unknown>; body: unknown };
       server.timeout(request, 0);
-      const result = await route.handle({ host, params: request.params, request, reauthenticate, ...input });
+      const result = await route.handle({ host, operator, params: request.params, request, reauthenticate, ...input });
       return result instanceof Response ? result : success(result);
     };
   }

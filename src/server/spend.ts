@@ -13,23 +13,29 @@ export interface SpendPoint {
   spent: number;
 }
 
-/** Walks back from the budget's total, so the points are exact however many earlier receipts go unread. */
+/**
+ * Walks back from the budget's total, so the points are exact however many earlier receipts go unread.
+ * The first is what had been spent before the others: zero, unless some of the period is unread.
+ */
 function pointsOf(budgetId: string, budget: BudgetStatus, receipts: Receipt[]): SpendPoint[] {
   const { period, resetsAt } = budget;
   const since = resetsAt ? periodStart(period, Date.parse(resetsAt), -1) : 0;
+  const inPeriod = receipts.filter(({ admittedAt }) => Date.parse(admittedAt) >= since);
   const points: SpendPoint[] = [];
   let { spent } = budget;
-  for (const { state, charges, admittedAt } of receipts.toReversed()) {
-    const [at, charge] = [Date.parse(admittedAt), amountOf(charges, budgetId)];
-    if (at < since) break;
+  for (const { state, charges, admittedAt } of inPeriod.toReversed()) {
+    const charge = amountOf(charges, budgetId);
     if (state !== "succeeded" || !charge) continue;
-    points.push({ at, spent });
+    points.push({ at: Date.parse(admittedAt), spent });
     spent -= charge;
   }
   const stride = Math.ceil(points.length / MAX_POINTS);
-  const first = points.at(-1);
   const kept = points.filter((_, index) => index % stride === 0).reverse();
-  return first ? [{ at: first.at, spent: Math.max(0, spent) }, ...kept] : [];
+  const [oldest, first] = [inPeriod[0], points.at(-1)];
+  if (oldest && inPeriod.length === RECEIPTS_READ && spent > 0) {
+    return [{ at: Date.parse(oldest.admittedAt), spent }, ...kept];
+  }
+  return first ? [{ at: first.at, spent: 0 }, ...kept] : [];
 }
 
 export async function spendOf(host: Host, agentId: string): Promise<Record<string, SpendPoint[]>> {

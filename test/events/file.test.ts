@@ -94,6 +94,13 @@ describe("an events file", () => {
     expect([readdirSync(box.dir), box.read("events.jsonl")]).toEqual([["events.jsonl"], text]);
   });
 
+  test("that was made with touch becomes private, and is written to", async () => {
+    const box = sandbox({ "events.jsonl": "" });
+    chmodSync(box.path("events.jsonl"), 0o644);
+    await append(box);
+    expect([sequencesIn(box), statSync(box.path("events.jsonl")).mode & 0o777]).toEqual([[1], 0o600]);
+  });
+
   test("that others can read, or that is a link, is refused", async () => {
     const box = await boxWith(1);
     chmodSync(box.path("events.jsonl"), 0o640);

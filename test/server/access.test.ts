@@ -19,6 +19,7 @@ describe.concurrent("who may call", () => {
       [401, { as: null, headers: { cookie: `token=${server.token}`, authorization: `Basic ${server.token}` } }],
       [403, { headers: { host: `rebound.example.com:${port}` } }],
       [403, { headers: { host: `localhost.example.com:${port}` } }],
+      [403, { headers: { host: "localhost:99999999" } }],
       [403, { headers: { origin: "https://elsewhere.example.com" } }],
       [403, { headers: { origin: "http://127.0.0.1:1" } }],
       [403, { headers: { origin: "null" } }],
@@ -108,6 +109,11 @@ describe.concurrent("the command", () => {
     ];
     const results = await Promise.all(attempts.map((flags) => box.run(["serve", ...flags])));
     expect(results.map(({ error }) => error.error)).toEqual(["usage", "usage", "cannot_listen"]);
+  });
+
+  test("prints a token that a local command refuses, saying why", async () => {
+    const { error } = await box.gov("status coder", { env: { AGENT_RUNTIME_TOKEN: server.token } });
+    expect(error.message).toContain("unset AGENT_RUNTIME_TOKEN");
   });
 
   test("is refused inside a Task, since its token is the owner's", async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { governed } from "../governance/support.ts";
+import { spendOf } from "../../src/server/spend.ts";
+import { activeAgent, governed, spend } from "../governance/support.ts";
 import { agent, approval } from "../run/support.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { endpointsOf, served } from "./support.ts";
@@ -47,6 +48,15 @@ describe.concurrent("governance over HTTP", () => {
     await using server = await served(box);
     const { usd } = await server.data("/agents/coder/spend");
     expect(usd.map(({ spent }) => spent)).toEqual([0, 250_000, 500_000]);
+  });
+
+  test("spend that came before the effects that are read is not shown as nothing", async () => {
+    const { host, binding } = await activeAgent({ usd: 5, calls: 5000 }, { location: ":memory:" });
+    await (await spend(binding, { usd: 1_000_000, calls: 1 })).settle({});
+    for (let n = 0; n < 2000; n++) await (await spend(binding, { usd: 0, calls: 1 })).settle({});
+    const { usd, calls } = await spendOf(host, "coder");
+    expect(usd.map(({ spent }) => spent)).toEqual([1_000_000]);
+    expect([calls[0].spent, calls.at(-1).spent]).toEqual([1, 2001]);
   });
 
   test("35. no request can assert success or obtain a refund", async () => {

@@ -134,6 +134,7 @@ describe.concurrent("event streams", () => {
     await server.engine.result(await server.engine.submit({ manifest: GREET, runId: "r" }));
     const { text } = await server.call("/runs/r/events?after=0:0", { headers: { "last-event-id": "1:2" } });
     expect(text).toMatch(/^:\n\nid: 1:3\ndata: \{.*\nevent: end\ndata: \{\}\n\n$/s);
+    expect((await server.call("/runs/r/events?after=1:2", { headers: { "last-event-id": "" } })).text).toBe(text);
     expect((await server.call("/runs/r/events?after=3")).status).toBe(400);
   });
 
@@ -228,6 +229,63 @@ describe.concurrent("a submitted manifest", () => {
     await server.engine.answer(run, { approved: true });
     expect((await server.engine.result(await server.engine.resume(run))).pause.reason).toBe("budget");
     expect(mock.requests).toEqual([]);
+  });
+});
+
+describe.concurrent("the server's keys", () => {
+  const operate = (server, agentId, expectedRevision, command, as) =>
+    server.call(`/agents/${agentId}/governance/operations`, {
+      as,
+      body: { operationId: command.kind, expectedRevision, command },
+    });
+
+  test("are not spent by another principal without an agent, or under one that it makes or was not given", async () => {
+    await using stage = await setup();
+    const { box, server, mock } = stage;
+    await box.ok(["governance", "init", "coder"]);
+    for (const [runId, agent] of [["free"], ["capped", "coder"]]) {
+      await server.engine.result(await server.engine.submit({ manifest: ASK, runId, agent }));
+    }
+    const as = await tokenFor(box, "guest");
+    const requests = [
+      ["/runs", { manifest: GREET }],
+      ["/runs", { manifest: GREET, agent: "coder" }],
+      ["/runs", { manifest: ASK, runId: "free" }],
+      ["/runs", { manifest: ASK, runId: "capped" }],
+      ...["free", "capped"].flatMap((id) =>
+        ["approve", "reject", "resume", "cancel"].map((verb) => [`/runs/${id}/${verb}`, {}]),
+      ),
+    ];
+    for (const [path, body] of requests) {
+      expect([path, (await server.call(path, { as, body })).status]).toEqual([path, 403]);
+    }
+    for (const token of [as, await tokenFor(box, "x", ["--tenant", "other"])]) {
+      expect((await operate(server, "mine", null, { kind: "create", purpose: "Spend" }, token)).status).toBe(403);
+    }
+    expect((await server.call("/runs", { as })).data.map(({ status }) => status)).toEqual(["suspended", "suspended"]);
+    expect(mock.requests).toEqual([]);
+  });
+
+  test("are spent by a missions delegate up to its agent's cap, which it cannot raise", async () => {
+    await using stage = await setup();
+    const { box, server, mock } = stage;
+    await box.ok(["governance", "init", "coder", "--budget", "calls=1"]);
+    const delegations = [{ subjectId: "guest", operation: "missions", expiresAt: "2999-01-01T00:00:00Z" }];
+    await operate(server, "coder", (await server.data("/agents/coder")).revision, { kind: "delegations", delegations });
+    await box.ok(["governance", "activate", "coder"]);
+    const token = await tokenFor(box, "guest");
+    const guest = new HttpEngine({ url: server.url, token });
+    const run = async (manifest) => guest.result(await guest.submit({ manifest, agent: "coder" }));
+
+    expect((await run(GREET)).status).toBe("completed");
+    const second = await run(GREET);
+    expect((await guest.result(await guest.resume({ runId: second.runId }))).pause.reason).toBe("budget");
+    const { revision } = await server.data("/agents/coder");
+    expect((await operate(server, "coder", revision, { kind: "limits", ids: [] }, token)).status).toBe(403);
+    const asking = await run(ASK);
+    expect(await guest.answer(asking, { approved: true }).catch(({ code }) => code)).toBe("forbidden");
+    await guest.cancel(asking);
+    expect(mock.requests).toHaveLength(1);
   });
 });
 

@@ -15,6 +15,7 @@ const HEADINGS: Record<string, string> = {
   blocked: "Blocked",
   budget: "Out of budget",
   "token-budget": "Out of tokens",
+  driver_lost: "Driver lost",
   max_turns: "Out of turns",
   suspended: "Agent suspended",
 };
@@ -100,8 +101,8 @@ export function PausedRun({ run }: { run: RunRecord }): VNode {
   );
 }
 
-export function isBlocked({ paused, state, current, driving }: GoalOverview): boolean {
-  return state === "active" && current && !driving && paused !== undefined && paused.reason !== "interrupted";
+export function isBlocked({ paused, state, current }: GoalOverview): boolean {
+  return state === "active" && current && paused !== undefined && paused.reason !== "interrupted";
 }
 
 export function PausedGoal({ goal }: { goal: GoalOverview }): VNode {

@@ -33,7 +33,10 @@ export function SpendPlot({ id, budget, points }: { id: string; budget: BudgetSt
         <path class="line" d={line} />
       </svg>
       <figcaption>
-        <span>{moment(first.at)}</span>
+        <span>
+          {moment(first.at)}
+          {first.spent > 0 && ` · ${amount(id, first.spent)} spent earlier is not plotted`}
+        </span>
         <span>now</span>
       </figcaption>
     </figure>

@@ -8,6 +8,7 @@ import { Operation, Publication } from "../../governance/schema.ts";
 import { overviewOf, overviewOfAll } from "../../governance/status.ts";
 import { Closed } from "../../support/validator.ts";
 import * as Reply from "../replies.ts";
+import { requireOperator } from "../rights.ts";
 import { DEFAULT_LIMIT, Limit, type Route, route } from "../route.ts";
 import { spendOf } from "../spend.ts";
 
@@ -57,7 +58,12 @@ export const agentRoutes: Route[] = [
     summary: "Apply one command at an expected revision",
     body: Operation,
     reply: Reply.Head,
-    handle: ({ host, params, body }) => applyOperation(host, params.agentId, body),
+    async handle(call) {
+      const { host, params, body } = call;
+      // Whoever creates an agent chooses its cap.
+      if (body.command.kind === "create") requireOperator(call, "create an agent");
+      return applyOperation(host, params.agentId, body);
+    },
   }),
   route({
     id: "suspendAgent",

@@ -1,26 +1,35 @@
 // Goals, to read. They change only where their checks can run.
 import Type from "typebox";
-import { lostDriver } from "../../goal/drive/lock.ts";
-import { driveOf, outputOfTurn, turnRecordsOf } from "../../goal/drive/turns.ts";
+import { driversIn } from "../../goal/drive/drivers.ts";
+import { outputOfTurn, turnRecordsOf } from "../../goal/drive/turns.ts";
 import { type GoalSummary, listGoals } from "../../goal/history.ts";
 import type { Goal } from "../../goal/journal/schema.ts";
 import { currentVerdicts, type Verdict } from "../../goal/proof/verdicts.ts";
 import { type GoalRow, goalByKey } from "../../goal/records.ts";
 import { revisionsOf, storedJournal } from "../../goal/revisions.ts";
-import type { Host } from "../../governance/host.ts";
 import { addUsage } from "../../run/execute/usage.ts";
 import type { Usage } from "../../run/models/adapter.ts";
+import type { Store } from "../../store/store.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { Closed } from "../../support/validator.ts";
 import * as Reply from "../replies.ts";
+import { isInTenant } from "../rights.ts";
 import { type Call, DEFAULT_LIMIT, Limit, type Route, route } from "../route.ts";
 
 const GOALS_REMEMBERED = 1000;
 
-export interface GoalOverview extends GoalSummary {
-  intent: string;
+const DRIVER_LOST = {
+  reason: "driver_lost",
+  message: "Its driver ended without warning. The same goal drive command continues from here.",
+};
+
+interface Standing extends GoalSummary {
   /** A live process is driving it. */
   driving: boolean;
+}
+
+export interface GoalOverview extends Standing {
+  intent: string;
   /** Over all its turns. */
   usage: Usage;
   items: Verdict[];
@@ -32,17 +41,28 @@ function noSuchGoal(key: string): RuntimeError {
   return new RuntimeError("not_found", `no goal has the key "${key}"; see /goals`);
 }
 
-export function goalRoutes({ store, principal }: Host): Route[] {
+async function standingsIn(store: Store): Promise<Standing[]> {
+  const drivers = await driversIn(store);
+  return (await listGoals(store)).map((goal) => {
+    const driver = drivers.get(goal.key);
+    if (driver === "alive") return { ...goal, driving: true, paused: undefined };
+    return { ...goal, driving: false, paused: driver && goal.state === "active" ? DRIVER_LOST : goal.paused };
+  });
+}
+
+export function goalRoutes(store: Store): Route[] {
   /** A journal is rebuilt from its history, which is worth doing only once for each entry. */
   const remembered = new Map<string, { seq: number; goal: Goal }>();
 
-  /** Goals have no tenant of their own, so they belong to that of whoever started the server. */
-  const maySee = (host: Host): boolean => host.principal.tenantId === principal.tenantId;
-
-  async function rowOf({ host, params }: Pick<Call<":goalKey">, "host" | "params">): Promise<GoalRow> {
-    const row = maySee(host) && (await goalByKey(store, params.goalKey));
-    if (!row) throw noSuchGoal(params.goalKey);
+  async function requireGoal(key: string): Promise<GoalRow> {
+    const row = await goalByKey(store, key);
+    if (!row) throw noSuchGoal(key);
     return row;
+  }
+
+  async function rowOf(call: Call<{ goalKey: string }>): Promise<GoalRow> {
+    if (!isInTenant(call)) throw noSuchGoal(call.params.goalKey);
+    return requireGoal(call.params.goalKey);
   }
 
   async function goalIn(row: GoalRow): Promise<Goal> {
@@ -54,15 +74,13 @@ export function goalRoutes({ store, principal }: Host): Route[] {
     return goal;
   }
 
-  async function overviewOf(host: Host, summary: GoalSummary): Promise<GoalOverview> {
-    const row = await rowOf({ host, params: { goalKey: summary.key } });
+  async function overviewOf(standing: Standing): Promise<GoalOverview> {
+    const row = await requireGoal(standing.key);
     const goal = await goalIn(row);
     const turns = await turnRecordsOf(store, row.key);
-    const started = summary.current && (await driveOf(store, row.key))?.status === "driving";
     return {
-      ...summary,
+      ...standing,
       intent: goal.intent,
-      driving: started && !(await lostDriver({ store, path: row.path })),
       usage: turns.map(({ usage = {} }) => usage).reduce(addUsage, {}),
       items: await currentVerdicts(store, row.key, goal),
     };
@@ -76,20 +94,21 @@ export function goalRoutes({ store, principal }: Host): Route[] {
       summary: "Goals, the latest changed first",
       query: Closed({
         state: Type.Optional(Type.Enum(["active", "completed"])),
-        paused: Type.Optional(Type.Boolean({ description: "Whether its last drive paused" })),
+        paused: Type.Optional(Type.Boolean({ description: "Whether its last drive paused or lost its driver" })),
         before: Type.Optional(Type.String({ description: "The key of the last goal of the page before" })),
         limit: Limit,
       }),
       reply: Type.Array(Reply.GoalSummary),
-      async handle({ host, query: { state, paused, before, limit = DEFAULT_LIMIT } }) {
-        const all = maySee(host) ? await listGoals(store) : [];
+      async handle(call) {
+        const { state, paused, before, limit = DEFAULT_LIMIT } = call.query;
+        const all = isInTenant(call) ? await standingsIn(store) : [];
         const rest = all.slice(all.findIndex(({ key }) => key === before) + 1);
         if (before !== undefined && rest.length === all.length) throw noSuchGoal(before);
         const page = rest
           .filter((goal) => goal.state === (state ?? goal.state))
           .filter((goal) => paused === undefined || paused === (goal.paused !== undefined))
           .slice(0, limit);
-        return Promise.all(page.map((summary) => overviewOf(host, summary)));
+        return Promise.all(page.map(overviewOf));
       },
     }),
     route({
@@ -100,10 +119,10 @@ export function goalRoutes({ store, principal }: Host): Route[] {
       reply: Reply.Goal,
       async handle(call): Promise<GoalDetail> {
         const row = await rowOf(call);
-        const summary = (await listGoals(store)).find(({ key }) => key === row.key);
-        if (!summary) throw noSuchGoal(row.key);
+        const standing = (await standingsIn(store)).find(({ key }) => key === row.key);
+        if (!standing) throw noSuchGoal(row.key);
         const { receipts, non_goals } = await goalIn(row);
-        return { ...(await overviewOf(call.host, summary)), receipts, non_goals };
+        return { ...(await overviewOf(standing)), receipts, non_goals };
       },
     }),
     route({

@@ -2,8 +2,7 @@
 
 import Type from "typebox";
 import { RunEnvelope } from "../../events/schema.ts";
-import { keyOf, requireAgent } from "../../governance/agent/records.ts";
-import { conflict, forbidden } from "../../governance/denial.ts";
+import { conflict } from "../../governance/denial.ts";
 import type { Host } from "../../governance/host.ts";
 import type { AgentManifestSource } from "../../run/adapters.ts";
 import type { ExecutionEngine } from "../../run/engine.ts";
@@ -21,11 +20,13 @@ import {
   runResult,
   runStatus,
 } from "../../run/runs.ts";
-import { type RunFilter, type RunRecord, type RunStore, type Settings, STATUSES } from "../../run/store/run-store.ts";
+import { type RunFilter, type RunRecord, type Settings, STATUSES } from "../../run/store/run-store.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
+import type { Store } from "../../store/store.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { Closed } from "../../support/validator.ts";
 import * as Reply from "../replies.ts";
+import { isInTenant, type Parties, requireRight } from "../rights.ts";
 import { type Call, DEFAULT_LIMIT, Limit, type Route, route } from "../route.ts";
 import { eventStream } from "../sse.ts";
 
@@ -60,26 +61,28 @@ const NO_FILES: AgentManifestSource = {
 };
 
 export function runRoutes(
-  operator: Host,
+  store: Store,
   { engineFor, manifests = NO_FILES, files = {}, foreignConditions }: RunOptions,
 ): Route[] {
-  const runs: RunStore = sqlRunStore(operator.store);
+  const runs = sqlRunStore(store);
 
-  /** A run without an agent belongs to the tenant of whoever started the server. */
-  const isVisible = ({ tenant = operator.principal.tenantId }: Pick<RunRecord, "tenant">, host: Host): boolean =>
-    tenant === host.principal.tenantId;
-
-  async function visibleRun({ host, params }: Pick<Call<":runId">, "host" | "params">): Promise<RunRecord> {
-    const run = await runStatus(runs, params.runId);
-    if (!isVisible(run, host)) throw noSuchRun(params.runId);
+  async function visibleRun(call: Call<{ runId: string }>): Promise<RunRecord> {
+    const run = await runStatus(runs, call.params.runId);
+    if (!isInTenant(call, run.tenant)) throw noSuchRun(run.runId);
     return run;
   }
 
-  async function visibleRuns(host: Host, filter: RunFilter): Promise<RunRecord[]> {
+  async function controlledRun(call: Call<{ runId: string }>, right: "missions" | "approvals"): Promise<RunRecord> {
+    const run = await visibleRun(call);
+    await requireRight(call, run.agent, right);
+    return run;
+  }
+
+  async function visibleRuns(call: Parties, filter: RunFilter): Promise<RunRecord[]> {
     const page = await listRuns(runs, filter);
-    const visible = page.filter((run) => isVisible(run, host));
+    const visible = page.filter(({ tenant }) => isInTenant(call, tenant));
     if (page.length < filter.limit || visible.length === page.length) return visible;
-    const rest = await visibleRuns(host, { ...filter, before: page.at(-1)?.runId });
+    const rest = await visibleRuns(call, { ...filter, before: page.at(-1)?.runId });
     return [...visible, ...rest].slice(0, filter.limit);
   }
 
@@ -103,13 +106,9 @@ export function runRoutes(
       }),
       reply: Reply.Run,
       async handle(call) {
-        const { runId, agent, attempt } = await visibleRun(call);
-        const { host, body } = call;
+        const { runId, attempt } = await controlledRun(call, "approvals");
+        const { body } = call;
         if ((body.attempt ?? attempt) !== attempt) throw conflict(`the run "${runId}" has moved on; look at it again`);
-        const head = agent === undefined ? undefined : (await requireAgent(host.store, keyOf(host, agent))).head;
-        if (head && head.configuration.ownerId !== host.principal.id && host !== operator) {
-          throw forbidden(`only the owner of agent "${agent}" answers its approvals`);
-        }
         return answerApproval(runs, runId, { approved: id === "approve", response: body.response });
       },
     });
@@ -127,7 +126,7 @@ export function runRoutes(
         limit: Limit,
       }),
       reply: Type.Array(Reply.Run),
-      handle: ({ host, query }) => visibleRuns(host, { limit: DEFAULT_LIMIT, ...query }),
+      handle: (call) => visibleRuns(call, { limit: DEFAULT_LIMIT, ...call.query }),
     }),
     route({
       id: "submitRun",
@@ -137,10 +136,11 @@ export function runRoutes(
       body: Submission,
       maxBodyBytes: MAX_SUBMISSION_BYTES,
       reply: Reply.Run,
-      async handle({ host, body }) {
+      async handle(call) {
+        const { host, body } = call;
         const { manifest: value, manifestRef, agent, runId: wanted, variables } = body;
         if (!value === !manifestRef) throw new RuntimeError("invalid_request", "give either manifest or manifestRef");
-        if (agent === undefined && !isVisible({}, host)) throw forbidden("a run of this tenant needs an agent");
+        await requireRight(call, agent, "missions");
         const { location, ...content } = manifestRef ? await manifests.load(manifestRef) : { location: "", value };
         // A submitted manifest is in no file, so its references start from the top of the server's.
         const source: AgentManifestSource = {
@@ -153,7 +153,7 @@ export function runRoutes(
         const request = { ...settingsOfRequest(body), ...files, manifest, variables, agent, runId: wanted };
 
         const existing = wanted === undefined ? undefined : await runs.find(wanted);
-        if (existing && !isVisible(existing, host)) throw conflict(`the run ID "${existing.runId}" is taken`);
+        if (existing && !isInTenant(call, existing.tenant)) throw conflict(`the run ID "${existing.runId}" is taken`);
         if (existing) requireOwnConfiguration(existing);
         // Asking again for a run that is executing joins it, once its content is seen to be the same.
         const joined = existing && (await runStatus(runs, existing.runId)).status === "running";
@@ -198,7 +198,7 @@ export function runRoutes(
       async handle(call) {
         const { runId } = await visibleRun(call);
         const { follow = true } = call.query;
-        const after = parseCursor(call.request.headers.get("last-event-id") ?? call.query.after ?? "0:0", "the cursor");
+        const after = parseCursor(call.request.headers.get("last-event-id") || call.query.after || "0:0", "the cursor");
         return eventStream((signal) => runEvents(runs, runId, { after, follow, signal }), call);
       },
     }),
@@ -210,7 +210,7 @@ export function runRoutes(
       body: Closed({ execution, budget }),
       reply: Reply.Run,
       async handle(call) {
-        const run = await visibleRun(call);
+        const run = await controlledRun(call, "missions");
         if (run.status === "running") return run;
         requireOwnConfiguration(run);
         await (await engineFor(call.host)).resume({ ...settingsOfRequest(call.body), runId: run.runId });
@@ -223,7 +223,7 @@ export function runRoutes(
       path: "/runs/:runId/cancel",
       summary: "End a run for good",
       reply: Reply.Run,
-      handle: async (call) => cancelRun(runs, (await visibleRun(call)).runId),
+      handle: async (call) => cancelRun(runs, (await controlledRun(call, "missions")).runId),
     }),
     answering("approve", "Approve the step that a run is paused on; resume then continues it"),
     answering("reject", "Reject the step that a run is paused on; resume then applies its onReject"),
