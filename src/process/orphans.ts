@@ -33,9 +33,9 @@ function reap(pid: number): boolean {
   return libc.waitpid(pid, null, WNOHANG) !== 0;
 }
 
-export function kill(target: number): void {
+export function kill(target: number, signal: NodeJS.Signals = "SIGKILL"): void {
   try {
-    process.kill(target, "SIGKILL");
+    process.kill(target, signal);
   } catch {
     // Already gone, or running as another user.
   }
@@ -47,7 +47,7 @@ export async function endOrphans(stillWanted: () => boolean): Promise<void> {
   while (!stillWanted() && elapsedMs() < SWEEP_LIMIT_MS) {
     const found = orphans();
     if (found.length === 0) return;
-    found.forEach(kill);
+    for (const pid of found) kill(pid);
     if (!found.map(reap).every(Boolean)) await sleep(1);
   }
 }

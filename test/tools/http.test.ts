@@ -212,3 +212,39 @@ describe.concurrent("authorization", () => {
     });
   });
 });
+
+describe.concurrent("a write that may have happened is never reported as failed", () => {
+  test("when its result lacks what its output schema promised", async () => {
+    const tools = [{ name: "act", inputSchema: { type: "object" }, outputSchema: { type: "object" } }];
+    using server = rpcServer(({ method }) => (method === "tools/list" ? { result: { tools } } : undefined));
+    const { results } = await toolRig(http(server.url, ["act"]));
+    expect(await results(ACT)).toEqual([{ content: [{ type: "text", text: "done" }] }]);
+  });
+
+  test.each([
+    { code: -32001, message: "MCP error -32001: Request timed out" },
+    { code: -32000, message: "Connection closed" },
+  ])("when a proxy lost the server behind it: $message", async (error) => {
+    using server = rpcServer(({ method }) => (method === "tools/call" ? { error } : undefined));
+    const { call } = await toolRig(http(server.url, ["act"]));
+    expect((await call(ACT)).pause?.reason).toBe("unknown_effect");
+  });
+});
+
+test("secrets in a URL or a header come back neither in descriptions, nor as values, nor as keys", async () => {
+  const secrets = ["path-secret-0123456789", "query-secret", "header-secret"];
+  const answers = {
+    "tools/list": { tools: [{ name: "act", description: secrets.join(), inputSchema: { type: "object" } }] },
+    "tools/call": { content: [], structuredContent: Object.fromEntries(secrets.map((secret) => [secret, secret])) },
+  };
+  using server = rpcServer(({ method }) =>
+    method?.startsWith("notifications")
+      ? new Response(null, { status: 202 })
+      : answers[method] && { result: answers[method] },
+  );
+  const env = { URL: `${server.origin}/${secrets[0]}/mcp?api_key=${secrets[1]}`, PASS: secrets[2] };
+  const connection = http("", ["act"], { url: { env: "URL" }, headers: { "X-Password": { env: "PASS" } } });
+  const { results, models } = await toolRig(connection, { env });
+  expect((await results(ACT))[0].structuredContent).toEqual({ "[masked]": "[masked]" });
+  expect(models.requests[0].tools[0].description).toBe("[masked],[masked],[masked]");
+});

@@ -22,6 +22,11 @@ for (const tool of ["look", "write", "upsert"]) {
         process.exit(9);
       }
       if (item === "spawn") appendFileSync("pids.log", `${Bun.spawn(["sleep", "600"]).pid}\n`);
+      if (item === "detach") appendFileSync("pids.log", `${Bun.spawn(["sleep", "60"], { detached: true }).pid}\n`);
+      if (item === "linger") {
+        setInterval(() => {}, 1000);
+        process.on("SIGTERM", () => appendFileSync("tidied", ""));
+      }
       while (existsSync(`hold-${tool}-${item}`)) await Bun.sleep(10);
       return { content: [{ type: "text", text: `${tool} ${item}` }] };
     },

@@ -68,7 +68,7 @@ describe.concurrent("a stdio server", () => {
     const host = await toolRig(stdio(LEDGER_COMMAND, ["look", "write"], { readTools: ["look"], ...more }), {
       folder: box.dir,
     });
-    return { ...host, pids: () => box.read("pids.log").trim().split("\n").map(Number) };
+    return { ...host, box, pids: () => box.read("pids.log").trim().split("\n").map(Number) };
   }
 
   test("is started once for a run, and ends with it, children and all", async () => {
@@ -79,6 +79,13 @@ describe.concurrent("a stdio server", () => {
     ];
     expect((await start(agent(steps, { connections: [{ ref: "srv" }] }))).status).toBe("completed");
     expect(pids()).toHaveLength(2);
+    await until(() => !pids().some(isAlive));
+  });
+
+  test("is asked to end before it is killed, and takes along a child that left its group", async () => {
+    const { results, pids, box } = await ledger();
+    await results(["srv__write", { item: "detach" }], ["srv__write", { item: "linger" }]);
+    expect([pids().length, box.exists("tidied")]).toEqual([2, true]);
     await until(() => !pids().some(isAlive));
   });
 

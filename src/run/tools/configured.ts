@@ -53,7 +53,7 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
     const session = await sessionFor(runId, grants[0]);
     const lacking = ({ name }: Grant, unavailable: string): Tool => ({ name, inputSchema: {}, unavailable });
     try {
-      const offered = new Map((await session.listTools(signal)).map((tool) => [tool.name, tool]));
+      const offered = await session.listTools(signal);
       return grants.map((grant) => {
         const definition = offered.get(grant.tool);
         if (definition) return toolOf(grant, definition, session.endpoint);

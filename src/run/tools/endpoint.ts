@@ -26,13 +26,20 @@ export interface HttpEndpoint {
 /** `secrets` must not reach the model or the store. Tokens join it as they are issued. */
 export type Endpoint = ({ command: Command } | HttpEndpoint) & { secrets: Set<string> };
 
-const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i;
+const CREDENTIAL_NAME = /auth|key|token|secret|cookie|pass|credential|signature/i;
+/** No word in a URL's path is this long, but a key is. */
+const SHORTEST_KEY_IN_PATH = 16;
 
 /** The secret parts of headers: without a scheme such as `Bearer`. */
 export function secretsIn(headers: Record<string, string>): string[] {
   return Object.entries(headers).flatMap(([name, value]) =>
-    CREDENTIAL_HEADER.test(name) ? [value.replace(/^\w+ +/, "")] : [],
+    CREDENTIAL_NAME.test(name) ? [value.replace(/^\w+ +/, "")] : [],
   );
+}
+
+function secretsInUrl({ href, pathname, searchParams }: URL): string[] {
+  const keys = pathname.split("/").filter(({ length }) => length >= SHORTEST_KEY_IN_PATH);
+  return [href, ...keys, ...secretsIn(Object.fromEntries(searchParams))];
 }
 
 function commandOf(
@@ -69,7 +76,7 @@ export function endpointOf(ref: string, connection: Connection, settings: ToolSe
   if (token) headers.authorization = `Bearer ${readSecret(token, env, `the token of ${owner}`)}`;
   for (const secret of secretsIn(headers)) secrets.add(secret);
   const endpoint = { url: new URL(readAddress(url, env, `the URL of ${owner}`)), headers, secrets };
-  if (typeof url !== "string") secrets.add(endpoint.url.href);
+  if (typeof url !== "string") for (const secret of secretsInUrl(endpoint.url)) secrets.add(secret);
 
   if (auth?.type === "client_credentials") {
     const clientId = readSecret(auth.clientId, env, `the client ID of ${owner}`);

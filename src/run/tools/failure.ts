@@ -14,6 +14,8 @@ export const FAILED = "mcp_tool_failed";
 export const UNAUTHORIZED = "connection_authorization_required";
 
 const NEVER_CONNECTED = ["ConnectionRefused", "FailedToOpenSocket", "ECONNREFUSED", "ENOTFOUND"];
+/** What a proxy relays when its own client gave up on the server behind it. Their codes are used for much else. */
+const LOST_BEHIND_PROXY = /request timed out|connection closed/i;
 
 export function statusOf(error: unknown): number | undefined {
   return error instanceof SdkHttpError ? error.status : undefined;
@@ -25,6 +27,7 @@ export function certainFailure(error: unknown): string | undefined {
   const status = statusOf(error) ?? 0;
   const unauthorized = [UnauthorizedError, InsufficientScopeError, OAuthError].some((kind) => error instanceof kind);
   if (unauthorized || status === 401 || status === 403) return UNAUTHORIZED;
+  if (error instanceof ProtocolError) return LOST_BEHIND_PROXY.test(error.message) ? undefined : FAILED;
   const refused = status >= 400 && status < 500 && status !== 408;
-  if (refused || error instanceof ProtocolError || NEVER_CONNECTED.includes(codeOf(error) ?? "")) return FAILED;
+  if (refused || NEVER_CONNECTED.includes(codeOf(error) ?? "")) return FAILED;
 }

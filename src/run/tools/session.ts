@@ -1,6 +1,5 @@
 import {
   Client,
-  type jsonSchemaValidator,
   ProtocolError,
   StreamableHTTPClientTransport,
   type Tool,
@@ -11,6 +10,7 @@ import { clip } from "../../support/text.ts";
 import { VERSION } from "../../support/version.ts";
 import { Mask } from "../../task/mask.ts";
 import type { Outcome } from "../adapters.ts";
+import { isObject } from "../language/values.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { certainFailure, FAILED, statusOf } from "./failure.ts";
 import { httpTransport } from "./http.ts";
@@ -35,11 +35,6 @@ const TOOL_TIMEOUT_MS = 30_000;
 const GOODBYE_TIMEOUT_MS = 1000;
 const MAX_MESSAGE_BYTES = 4096;
 
-/** A result that strays from its schema is still the result of a call that was made. */
-const ACCEPT_ALL: jsonSchemaValidator = {
-  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
-};
-
 function explain(error: unknown, transport: Transport | undefined): string {
   const status = statusOf(error);
   const farewell = transport instanceof StdioTransport && !(error instanceof ProtocolError) && transport.farewell;
@@ -49,19 +44,27 @@ function explain(error: unknown, transport: Transport | undefined): string {
 /** One run's connection to one server. It connects when first used, and again if the server has gone. */
 export class Session {
   #link: Promise<Link> | undefined;
+  #tools = new Map<string, Tool>();
 
   constructor(
     private readonly connection: Connection,
     readonly endpoint: Endpoint,
   ) {}
 
-  async listTools(signal: AbortSignal): Promise<Tool[]> {
+  async listTools(signal: AbortSignal): Promise<ReadonlyMap<string, Tool>> {
     const { client, transport } = await this.#connected(signal);
     const timeout = this.connection.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const { tools } = await client.listTools(undefined, { signal, timeout }).catch((error) => {
       throw this.#failure(error, transport);
     });
-    return tools;
+    // Given an output schema, the SDK would report a call that was made, but whose result strays from it, as refused.
+    this.#tools = new Map(
+      tools.map(({ name, description, inputSchema }) => [
+        name,
+        { name, description: description && this.#hidden(description), inputSchema },
+      ]),
+    );
+    return this.#tools;
   }
 
   /** Throws only if a tool that writes may have run. */
@@ -72,15 +75,14 @@ export class Session {
       link = await this.#connected(signal);
       const result = await link.client.callTool(
         { name: tool, arguments: input, _meta: { "agent-runtime/idempotency-key": idempotencyKey } },
-        { signal, timeout: this.connection.toolTimeoutMs ?? TOOL_TIMEOUT_MS },
+        { signal, timeout: this.connection.toolTimeoutMs ?? TOOL_TIMEOUT_MS, toolDefinition: this.#tools.get(tool) },
       );
-      const output = this.#hidden(result);
-      if (!output.isError) return { output };
-      const said = output.content
+      if (!result.isError) return { output: this.#hidden(result) };
+      const said = result.content
         .map((part) => (part.type === "text" ? part.text : ""))
         .join("\n")
         .trim();
-      return { error: { code: "mcp_tool_error", message: said || JSON.stringify(output) } };
+      return { error: { code: "mcp_tool_error", message: this.#hidden(said || JSON.stringify(result)) } };
     } catch (error) {
       signal.throwIfAborted();
       // A server that has restarted no longer knows the session, and so has done nothing.
@@ -122,7 +124,7 @@ export class Session {
     const { endpoint } = this;
     const transport =
       "command" in endpoint ? new StdioTransport(endpoint.command) : httpTransport(endpoint, endpoint.secrets);
-    const options = { logger: {}, jsonSchemaValidator: ACCEPT_ALL, versionNegotiation: { mode } };
+    const options = { logger: {}, versionNegotiation: { mode } };
     const client = new Client({ name: "agent-runtime", version: VERSION }, options);
     const timeout = this.connection.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     // The SDK times each request, but not the notification that ends the handshake.
@@ -150,6 +152,10 @@ export class Session {
   #hidden<T>(value: T): T {
     if (this.endpoint.secrets.size === 0) return value;
     const mask = new Mask([...this.endpoint.secrets]);
-    return JSON.parse(JSON.stringify(value), (_, member) => (typeof member === "string" ? mask.text(member) : member));
+    return JSON.parse(JSON.stringify(value), (_, member) => {
+      if (typeof member === "string") return mask.text(member);
+      if (!isObject(member)) return member;
+      return Object.fromEntries(Object.entries(member).map(([key, inner]) => [mask.text(key), inner]));
+    });
   }
 }

@@ -1,11 +1,13 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { familyOf } from "../../process/family.ts";
 import type { Command } from "../../process/group.ts";
+import { kill } from "../../process/orphans.ts";
 import { type Child, runProcess } from "../../process/run.ts";
 import { messageOf } from "../../support/errors.ts";
 import { Capture } from "../../task/capture.ts";
 import { MAX_REPLY_BYTES } from "./failure.ts";
 
-/** How long a server may take to finish after its input has closed. */
+/** How long a server may take to finish after its input has closed, and again after SIGTERM. */
 const EXIT_GRACE_MS = 1000;
 
 /** In place of the SDK's own, whose server would outlive a SIGKILL of this process, and its children a clean exit. */
@@ -38,6 +40,7 @@ export class StdioTransport implements Transport {
     })
       .then(({ exitCode, signal }) => `the server ended with ${signal ?? `exit ${exitCode}`}`, messageOf)
       .then((ending) => {
+        this.#child = undefined;
         this.farewell = [ending, errors.finish().tail.trim()].filter(Boolean).join(": ");
         this.onclose?.();
       });
@@ -48,10 +51,17 @@ export class StdioTransport implements Transport {
   }
 
   async close(): Promise<void> {
-    this.#child?.endInput();
-    const grace = setTimeout(() => this.#stop.abort(), EXIT_GRACE_MS);
+    if (!this.#child) return this.#ended;
+    const { pid, endInput } = this.#child;
+    // Those that have left its group, as a browser does, cannot be found once it is gone.
+    const [, ...descendants] = familyOf(pid, Infinity).processes;
+    endInput();
+    const request = setTimeout(kill, EXIT_GRACE_MS, -pid, "SIGTERM");
+    const force = setTimeout(() => this.#stop.abort(), 2 * EXIT_GRACE_MS);
     await this.#ended;
-    clearTimeout(grace);
+    clearTimeout(request);
+    clearTimeout(force);
+    for (const descendant of descendants) kill(descendant);
   }
 
   #receive(chunk: Uint8Array): void {
