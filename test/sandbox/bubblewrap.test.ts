@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { chmodSync } from "node:fs";
+import { chmodSync, symlinkSync } from "node:fs";
 import { bubblewrapProvider } from "../../src/run/sandbox/bubblewrap.ts";
 import { LANGUAGES } from "../../src/run/sandbox/languages.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -41,6 +41,17 @@ describe.skipIf(NO_BUBBLEWRAP)("bubblewrap", () => {
     expect((await run("shell", code)).stdout).not.toBe("");
     const env = { ...HOST_ENV, HOME: "/usr/share/doc" };
     expect(await runner(() => bubblewrapProvider({ env }))("shell", code)).toMatchObject({ exitCode: 0, stdout: "" });
+  });
+
+  test("does not pass over a virtual environment whose Python it cannot see", async () => {
+    const box = sandbox({ "venv/bin/activate": "", "own/bin/python3": "#!/bin/sh\n" });
+    symlinkSync(box.path("own/bin/python3"), box.path("venv/bin/python3"));
+    const problem = (...names) =>
+      bubblewrapProvider({ env: HOST_ENV, mounts: names.map((name) => box.path(name)) }).problem(
+        LANGUAGES.get("python"),
+      );
+    expect(await problem("venv")).toContain(`add ${box.path("own")} to sandbox.mounts`);
+    expect(await problem("venv", "own")).toBeUndefined();
   });
 
   test("says which interpreter it lacks", async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { randomBytes } from "node:crypto";
 import { symlinkSync } from "node:fs";
 import { sqlArtifactStore } from "../../src/run/artifacts/store.ts";
 import { configuredSandbox } from "../../src/run/sandbox/configured.ts";
@@ -6,7 +7,7 @@ import { openStore } from "../../src/store/open.ts";
 import { sql } from "../../src/store/sql.ts";
 import { agent, loop, outputOf, prompt, run, scriptedModel } from "../run/support.ts";
 import { modelMock } from "../support/model-mock.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { newStore, sandbox } from "../support/sandbox.ts";
 import { code, NO_BUBBLEWRAP } from "./support.ts";
 
 const START = ["run", "start", "a.json", "--run-id=r"];
@@ -67,6 +68,11 @@ describe.skipIf(NO_BUBBLEWRAP).concurrent("a code step", () => {
     expect(await outputOf(failing({ policies: { onError: "continue" } }), host())).toMatchObject({
       error: { code: "code_failed" },
     });
+  });
+
+  test("that fails with nothing on standard error is explained by what it printed", async () => {
+    const { error } = await run(agent([shell("c", "echo no rows; exit 2")]), host());
+    expect(error.message).toEndWith("exited with 2: no rows");
   });
 
   test("gets its environment, as far as the host's list allows, and cannot move the runtime's paths", async () => {
@@ -183,7 +189,7 @@ describe.skipIf(NO_BUBBLEWRAP).concurrent("run result --artifacts", () => {
 
   test("refuses bytes that have changed", async () => {
     const box = await finished();
-    await inStore(box, (store) => store.run(sql`UPDATE artifacts SET data = ${Buffer.from("9\n")}`));
+    await inStore(box, (store) => store.run(sql`UPDATE artifact_parts SET data = ${Buffer.from("9\n")}`));
     expect((await box.run(SAVE)).error.error).toBe("artifact_corrupt");
     expect(box.exists("out/here/n-2.txt")).toBe(false);
   });
@@ -195,5 +201,19 @@ describe.skipIf(NO_BUBBLEWRAP).concurrent("run result --artifacts", () => {
     );
     await box.ok(["run", "prune", "--older-than", "0s"]);
     expect(await inStore(box, (store) => store.all(sql`SELECT id FROM artifacts`))).toEqual([{ id: kept.id }]);
+    expect(await inStore(box, (store) => store.all(sql`SELECT artifact FROM artifact_parts`))).toHaveLength(1);
   });
 });
+
+test.each([0, 2 ** 20, 2 ** 21 + 1])(
+  "an artifact of %d bytes comes back whole, and storing it mends it",
+  async (size) => {
+    const store = await openStore(newStore());
+    const artifacts = sqlArtifactStore(store);
+    const file = { name: "n", mediaType: "a/b", data: randomBytes(size) };
+    const reference = await artifacts.put(file);
+    await store.run(sql`UPDATE artifact_parts SET data = ${Buffer.from("spoilt")}`);
+    await artifacts.put(file);
+    expect(file.data.equals(await artifacts.get(reference))).toBe(true);
+  },
+);

@@ -2,7 +2,16 @@ import { sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import { digest } from "../../support/digest.ts";
 import { RuntimeError } from "../../support/errors.ts";
+import { discarded } from "../../support/garbage.ts";
 import type { ArtifactStore } from "../adapters.ts";
+
+/** A database copies a value several times over on its way in or out, so no value is larger than this. */
+const PART_BYTES = 2 ** 20;
+
+function partsOf(data: Uint8Array): Uint8Array[] {
+  const length = Math.ceil(data.length / PART_BYTES);
+  return Array.from({ length }, (_, part) => data.subarray(part * PART_BYTES, (part + 1) * PART_BYTES));
+}
 
 /** Artifacts in the store, each content once, under its digest. One that has a `runId` is pruned with its last run. */
 export function sqlArtifactStore(store: Store): ArtifactStore {
@@ -10,17 +19,30 @@ export function sqlArtifactStore(store: Store): ArtifactStore {
     async put({ name, mediaType, data, runId = "" }) {
       const id = digest(data);
       await store.batch([
-        sql`INSERT INTO artifacts (id, data) VALUES (${id}, ${data})
-          ON CONFLICT (id) DO UPDATE SET data = excluded.data WHERE artifacts.data <> excluded.data`,
+        // The update changes nothing, but locks the row against a prune.
+        sql`INSERT INTO artifacts (id, size) VALUES (${id}, ${data.length})
+          ON CONFLICT (id) DO UPDATE SET size = excluded.size`,
+        ...partsOf(data).map(
+          (bytes, part) => sql`INSERT INTO artifact_parts (artifact, part, data) VALUES (${id}, ${part}, ${bytes})
+            ON CONFLICT (artifact, part) DO UPDATE SET data = excluded.data WHERE artifact_parts.data <> excluded.data`,
+        ),
         sql`INSERT INTO run_artifacts (artifact, run_id) VALUES (${id}, ${runId}) ON CONFLICT DO NOTHING`,
       ]);
       return { id, name, mediaType, size: data.length, sha256: id.slice("sha256:".length) };
     },
 
     async get({ id, name, sha256 }) {
-      const row = await store.get<{ data: Uint8Array }>(sql`SELECT data FROM artifacts WHERE id = ${id}`);
-      if (!row) throw new RuntimeError("not_found", `the artifact "${name}" (${id}) is not in this store`);
-      if (digest(row.data) === id && (sha256 === undefined || id === `sha256:${sha256}`)) return row.data;
+      const found = await store.get<{ size: number }>(sql`SELECT size FROM artifacts WHERE id = ${id}`);
+      if (!found) throw new RuntimeError("not_found", `the artifact "${name}" (${id}) is not in this store`);
+      const data = Buffer.alloc(found.size);
+      for (const [part, bytes] of partsOf(data).entries()) {
+        const row = await store.get<{ data: Uint8Array }>(
+          sql`SELECT data FROM artifact_parts WHERE artifact = ${id} AND part = ${part}`,
+        );
+        if (row?.data.length === bytes.length) bytes.set(row.data);
+        discarded(bytes.length);
+      }
+      if (digest(data) === id && (sha256 === undefined || id === `sha256:${sha256}`)) return data;
       throw new RuntimeError("artifact_corrupt", `the bytes of the artifact "${name}" do not match its digest`);
     },
   };

@@ -125,6 +125,12 @@ export function bubblewrapProvider({ env, mounts = [] }: BubblewrapOptions): San
       if (!ok) return `bubblewrap cannot make a sandbox here (it needs version 0.7 and user namespaces): ${complaint}`;
       if (stdout.length === 0)
         return `bubblewrap finds no ${program} under /usr; install it there, or list its folder in sandbox.mounts`;
+      // A virtual environment links to the Python that made it. Another one would run, without its packages.
+      const meant = mounts.map((path) => `${path}/bin/${program}`).find(existsSync);
+      if (meant && meant !== `${stdout}`.trim()) {
+        const real = realpathSync(meant);
+        return `${meant} leads to ${real}, which the sandbox cannot run; add ${dirname(dirname(real))} to sandbox.mounts`;
+      }
     },
 
     async run({ language, argv, stdin, stdout, stderr, limits, signal }) {

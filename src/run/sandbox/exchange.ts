@@ -37,8 +37,11 @@ export function packInput(files: SandboxFile[], environment: Record<string, stri
 /** One job's standard output, taken apart as it comes. */
 export class Exchange {
   readonly #marker = Buffer.from(crypto.randomUUID());
-  /** The code's own output, each file, and an empty last one that shows that nothing was cut off. */
-  readonly #sections: Buffer[][] = [[]];
+  readonly #printed: Buffer[] = [];
+  /** The files, end to end. It has room for the most that is allowed, but takes memory only as it is filled. */
+  #files: Buffer | undefined;
+  /** Where each file starts in it. An empty last one shows that nothing was cut off. */
+  readonly #starts: number[] = [];
   /** What may be the start of a marker. */
   #held: Buffer = Buffer.alloc(0);
   #printedBytes = 0;
@@ -55,8 +58,8 @@ export class Exchange {
     let rest = Buffer.concat([this.#held, chunk]);
     for (let at = rest.indexOf(this.#marker); at >= 0; at = rest.indexOf(this.#marker)) {
       this.#keep(rest.subarray(0, at));
-      this.#sections.push([]);
-      if (this.#sections.length - 2 > this.limits.files) throw overLimit("wrote too many files", "files", this.limits);
+      this.#starts.push(this.#fileBytes);
+      if (this.#starts.length - 1 > this.limits.files) throw overLimit("wrote too many files", "files", this.limits);
       rest = rest.subarray(at + this.#marker.length);
     }
     const decided = Math.max(0, rest.length - this.#marker.length + 1);
@@ -67,26 +70,31 @@ export class Exchange {
   /** `files` is absent unless all of them arrived. */
   finish(): { stdout: string; files?: SandboxFile[] } {
     this.#keep(this.#held);
-    const [printed, ...sections] = this.#sections.map((chunks) => Buffer.concat(chunks));
-    const stdout = printed?.toString() ?? "";
-    if (sections.pop()?.length !== 0) return { stdout };
-    const files = sections.map((section) => {
+    const stdout = Buffer.concat(this.#printed).toString();
+    if (this.#starts.at(-1) !== this.#fileBytes) return { stdout };
+    const files = this.#starts.slice(0, -1).map((start, index) => {
+      const section = this.#files?.subarray(start, this.#starts[index + 1]) ?? Buffer.alloc(0);
       const end = section.indexOf(0);
       return { name: section.toString("utf8", "output/".length, end), data: section.subarray(end + 1) };
     });
-    this.#checkFileBytes(files.reduce((sum, { data }) => sum + data.length, 0));
+    if (files.reduce((sum, { data }) => sum + data.length, 0) > this.limits.fileBytes) throw this.#overFileBytes();
     return { stdout, files };
   }
 
   #keep(bytes: Buffer): void {
-    this.#sections.at(-1)?.push(bytes);
-    if (this.#sections.length === 1) this.#printedBytes += bytes.length;
-    else this.#fileBytes += bytes.length;
-    if (this.#printedBytes > this.limits.streamBytes) throw overLimit("printed too much", "streamBytes", this.limits);
-    this.#checkFileBytes(this.#fileBytes - this.#sections.length * MAX_PATH_BYTES);
+    const { streamBytes, fileBytes, files } = this.limits;
+    if (this.#starts.length === 0) {
+      this.#printed.push(bytes);
+      this.#printedBytes += bytes.length;
+      if (this.#printedBytes > streamBytes) throw overLimit("printed too much", "streamBytes", this.limits);
+    } else if (bytes.length > 0) {
+      this.#files ??= Buffer.allocUnsafe(fileBytes + files * MAX_PATH_BYTES);
+      if (this.#fileBytes + bytes.length > this.#files.length) throw this.#overFileBytes();
+      this.#fileBytes += bytes.copy(this.#files, this.#fileBytes);
+    }
   }
 
-  #checkFileBytes(bytes: number): void {
-    if (bytes > this.limits.fileBytes) throw overLimit("wrote too much to its files", "fileBytes", this.limits);
+  #overFileBytes(): RuntimeError {
+    return overLimit("wrote too much to its files", "fileBytes", this.limits);
   }
 }

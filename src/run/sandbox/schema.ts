@@ -16,8 +16,9 @@ export const SandboxSettings = Closed({
       processes: Count,
       diskMb: Count,
       streamBytes: Count,
-      files: Count,
-      fileBytes: Count,
+      files: Type.Optional(Type.Integer({ minimum: 1, maximum: 10_000 })),
+      // A step's files are held in memory until they are stored.
+      fileBytes: Type.Optional(Type.Integer({ minimum: 1, maximum: 2 ** 31 })),
     }),
   ),
   charges: Type.Optional(Charges),

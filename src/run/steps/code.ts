@@ -13,7 +13,7 @@ import type { Planning } from "../plan/planning.ts";
 import { emit, idempotencyKeyOf, type StepBody, type StepContext, stepCall } from "./step.ts";
 
 const NO_SANDBOX = "a code step needs a sandbox, and this host has none";
-const STDERR_SHOWN = 2000;
+const LAST_WORDS_BYTES = 2000;
 
 /** What a step's templates give. */
 interface Names {
@@ -56,10 +56,8 @@ async function execute(step: CodeStep, { inputs, document }: Names, context: Ste
   });
   emit(context, "code.execution.completed", { exitCode });
   if (exitCode !== 0) {
-    throw new RuntimeError(
-      "code_failed",
-      `the code exited with ${exitCode}: ${clipStart(stderr.trim(), STDERR_SHOWN)}`,
-    );
+    const lastWords = clipStart(stderr.trim() || stdout.trim(), LAST_WORDS_BYTES);
+    throw new RuntimeError("code_failed", `the code exited with ${exitCode}${lastWords && `: ${lastWords}`}`);
   }
   return { output, artifacts: [...artifacts, ...(await keep(checkedFiles(files, document), context))] };
 }

@@ -168,6 +168,9 @@ export function sqlRunStore(store: Store): RunStore {
         await queries.run(
           sql`DELETE FROM artifacts WHERE NOT EXISTS (SELECT 1 FROM run_artifacts WHERE artifact = artifacts.id)`,
         );
+        await queries.run(
+          sql`DELETE FROM artifact_parts WHERE NOT EXISTS (SELECT 1 FROM artifacts WHERE id = artifact_parts.artifact)`,
+        );
         return queries.run(sql`DELETE ${old}`);
       }),
   };

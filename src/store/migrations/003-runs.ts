@@ -34,7 +34,14 @@ export const runs: Migration = ({ bytes, serialKey }) => `
 
   CREATE TABLE artifacts (
     id TEXT PRIMARY KEY,
-    data ${bytes} NOT NULL
+    size BIGINT NOT NULL
+  );
+
+  CREATE TABLE artifact_parts (
+    artifact TEXT NOT NULL,
+    part BIGINT NOT NULL,
+    data ${bytes} NOT NULL,
+    PRIMARY KEY (artifact, part)
   );
 
   CREATE TABLE run_artifacts (
