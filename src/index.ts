@@ -23,7 +23,10 @@ export type {
   ConditionEvaluator,
   ConnectionCredentialProvider,
   EventSink,
+  Outcome,
   SandboxAdapter,
+  SandboxReply,
+  SandboxRequest,
   SubRunAdapter,
   Tool,
   ToolAdapter,
@@ -41,11 +44,11 @@ export {
 } from "./run/manifest/schema.ts";
 export type { ModelAdapter, ModelReply, ModelRequest } from "./run/models/adapter.ts";
 export { ModelError } from "./run/models/error.ts";
-export type { ArtifactReference } from "./run/models/schema.ts";
+export type { ArtifactReference, ToolCall } from "./run/models/schema.ts";
 export type { RunRequest, RunResult } from "./run/runs.ts";
 export { sandboxAdapter } from "./run/sandbox/adapter.ts";
 export type { SandboxProvider } from "./run/sandbox/provider.ts";
-export type { RunRecord, RunStore } from "./run/store/run-store.ts";
+export type { RunRecord as ExecutionStatus, RunRecord, RunStore } from "./run/store/run-store.ts";
 export { HttpEngine } from "./server/http-engine.ts";
 export { RuntimeError } from "./support/errors.ts";
 export type { TaskManifest } from "./task/schema.ts";

@@ -5,6 +5,7 @@ import type { Hold } from "../governance/gateway/hold.ts";
 import { AlreadyApplied, reserve } from "../governance/gateway/reserve.ts";
 import type { Host } from "../governance/host.ts";
 import type { Receipt } from "../governance/ledger/effect.ts";
+import { type Finding, reconcile } from "../governance/ledger/reconcile.ts";
 import { type Amounts, isAmount } from "../governance/limits/amounts.ts";
 import { parseCap } from "../governance/limits/caps.ts";
 import { EFFECTS, type Target } from "../governance/limits/rules.ts";
@@ -14,11 +15,15 @@ import { refuseInsideTask } from "../process/inside-task.ts";
 import { recordFailure } from "../run/execute/governed-gate.ts";
 import { digestValue } from "../support/digest.ts";
 import { usageError } from "../support/errors.ts";
+import type { GovernanceFor } from "./governance.ts";
+import type { Lifetime } from "./lifetime.ts";
 
 export interface AgentSetup extends Partial<Record<"tools" | "operations" | "destinations", string[]>> {
   /** As on the command line: `{ usd: "2.50/day", calls: 200 }`. */
   budgets?: Record<string, string | number>;
   purpose?: string;
+  /** In `purpose` mode it admits only work for an active Goal that has checks. */
+  mode?: "instruction" | "purpose";
 }
 
 export interface GuardedEffect extends Partial<Target> {
@@ -30,10 +35,12 @@ export interface GuardedEffect extends Partial<Target> {
   input?: unknown;
   /** How long it may take before its hold counts as stuck. */
   timeoutMs?: number;
+  /** Of the Goal that it is for, if the agent is in purpose mode. */
+  journal?: string;
 }
 
-/** Tells what an effect really cost, if that is not what was reserved. */
-type ReportCost = (cost: Amounts) => void;
+/** `reportCost` tells what the effect really cost, if that is not what was reserved. */
+type Perform<T> = (reportCost: (cost: Amounts) => void) => T | Promise<T>;
 
 /** An effect that had already succeeded is not performed again, and so has no `value`. */
 export type Guarded<T> = { receipt: Receipt } & ({ repeated: false; value: T } | { repeated: true });
@@ -45,7 +52,7 @@ function requireAmounts(amounts: Amounts): Amounts {
   return amounts;
 }
 
-async function performUnder<T>(hold: Hold, perform: (reportCost: ReportCost) => T | Promise<T>): Promise<Guarded<T>> {
+async function performUnder<T>(hold: Hold, perform: Perform<T>): Promise<Guarded<T>> {
   let cost: Amounts = {};
   let value: T;
   try {
@@ -63,42 +70,58 @@ async function performUnder<T>(hold: Hold, perform: (reportCost: ReportCost) => 
 export class Agent {
   constructor(
     readonly id: string,
-    private readonly governance: () => Promise<Host>,
+    private readonly governance: GovernanceFor,
+    private readonly lifetime: Lifetime,
   ) {}
 
+  async #host(): Promise<Host> {
+    return (await this.governance()).host;
+  }
+
   /** Creates it, active. One that exists is left as it is. */
-  async init({ budgets = {}, purpose, ...allowlists }: AgentSetup = {}): Promise<Status> {
+  async init({ budgets = {}, purpose, mode, ...allowlists }: AgentSetup = {}): Promise<Status> {
     refuseInsideTask("creating an agent");
     const rules = [
       ...Object.entries(allowlists).map(([kind, allowed]) => ({ kind, allowed }) as Rule),
       ...Object.entries(budgets).map(([budgetId, cap]) => parseCap(budgetId, `${cap}`)),
     ];
-    await initAgent(await this.governance(), this.id, { rules, purpose });
+    await initAgent(await this.#host(), this.id, { rules, purpose, mode });
     return this.status();
   }
 
   async status(): Promise<Status> {
-    return (await overviewOf(await this.governance(), this.id)).status;
+    return (await overviewOf(await this.#host(), this.id)).status;
   }
 
   async suspend(reason?: string): Promise<void> {
-    await suspendAgent(await this.governance(), this.id, reason);
+    await suspendAgent(await this.#host(), this.id, reason);
   }
 
   async activate(): Promise<void> {
     refuseInsideTask("activating an agent");
-    await activateAgent(await this.governance(), this.id);
+    await activateAgent(await this.#host(), this.id);
   }
 
   /**
    * Reserves the effect's cost, performs it and settles; or rejects with a `Denial` and performs nothing.
    * If `perform` throws, the hold stays until the owner reconciles it, unless an `EffectError` says what happened.
    */
-  async guard<T>(effect: GuardedEffect, perform: (reportCost: ReportCost) => T | Promise<T>): Promise<Guarded<T>> {
-    const { charges: declared = {}, input, ...request } = effect;
+  guard<T>(effect: GuardedEffect, perform: Perform<T>): Promise<Guarded<T>> {
+    return this.lifetime.during(() => this.#guard(effect, perform));
+  }
+
+  /** Says what became of an effect whose hold has stayed. */
+  async reconcile(effectId: string, finding: Finding & { cost?: Amounts }): Promise<Receipt> {
+    refuseInsideTask("reconciling an effect");
+    return reconcile(await this.#host(), this.id, { ...finding, effectId });
+  }
+
+  async #guard<T>(effect: GuardedEffect, perform: Perform<T>): Promise<Guarded<T>> {
+    const { charges: declared = {}, input, journal, ...request } = effect;
     requireAmounts(declared);
     const work = { taskId: `guard:${crypto.randomUUID()}`, taskDigest: digestValue([input, declared]) };
-    const binding = await bind(await this.governance(), this.id, work);
+    const { host, findMission } = await this.governance(journal);
+    const binding = await bind(host, this.id, { ...work, findMission });
     const charges = (): Amounts => {
       requireDeclared(binding.caps, declared);
       return { calls: 1, ...declared };

@@ -11,8 +11,9 @@ import { addEvidence, addItem, advancePhase, checkItem } from "../goal/operation
 import { type Verification, verifyGoal } from "../goal/proof/verify.ts";
 import { readGoal } from "../goal/read.ts";
 import type { GoalLocation } from "../goal/standing.ts";
-import type { Host } from "../governance/host.ts";
 import type { Store } from "../store/store.ts";
+import type { GovernanceFor } from "./governance.ts";
+import type { Lifetime } from "./lifetime.ts";
 
 export interface GoalDrive extends Omit<DriveOptions, "journal" | "agent" | "governor"> {
   /** Run for each turn, with the brief on its standard input. */
@@ -29,7 +30,8 @@ export class Goal {
   constructor(
     private readonly journal: string,
     private readonly store: Store,
-    private readonly governance: () => Promise<Host>,
+    private readonly governance: GovernanceFor,
+    private readonly lifetime: Lifetime,
   ) {}
 
   get #location(): GoalLocation {
@@ -72,9 +74,11 @@ export class Goal {
   }
 
   /** Runs an agent, turn after turn, until the goal is proven or there is a reason to pause. */
-  async drive({ command, env, turnTimeoutMs, agent: agentId, ...options }: GoalDrive): Promise<DriveResult> {
-    const governor = agentId === undefined ? undefined : { agentId, host: await this.governance() };
-    const agent = commandAgent(command, { env, timeoutMs: turnTimeoutMs });
-    return driveGoal(this.store, { ...options, journal: this.journal, agent, governor });
+  drive({ command, env, turnTimeoutMs, agent: agentId, ...options }: GoalDrive): Promise<DriveResult> {
+    return this.lifetime.during(async (signal) => {
+      const governor = agentId === undefined ? undefined : { agentId, host: (await this.governance()).host };
+      const agent = commandAgent(command, { env, timeoutMs: turnTimeoutMs });
+      return driveGoal(this.store, { ...options, journal: this.journal, agent, governor, signal });
+    }, options.signal);
   }
 }

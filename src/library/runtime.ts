@@ -1,6 +1,4 @@
 import { dirname, resolve } from "node:path";
-import { missionAt } from "../goal/mission.ts";
-import { type Host as GovernanceHost, localHost } from "../governance/host.ts";
 import { refuseInsideTask } from "../process/inside-task.ts";
 import type { Environment } from "../process/lookup.ts";
 import type { Answer, Host } from "../run/adapters.ts";
@@ -17,7 +15,8 @@ import type { ArtifactReference } from "../run/models/schema.ts";
 import { storeControlPlane } from "../run/remote/control-plane.ts";
 import type { RemoteComputeLauncher } from "../run/remote/launcher.ts";
 import { remoteEngine } from "../run/remote/remote-engine.ts";
-import { answerApproval, type RunRequest, type RunResult, resolveEffect } from "../run/runs.ts";
+import { resolveRun } from "../run/resolve.ts";
+import { answerApproval, type RunRequest, type RunResult } from "../run/runs.ts";
 import { sqlRunStore } from "../run/store/sql-run-store.ts";
 import type { Worker, WorkerOptions } from "../run/workers/worker.ts";
 import { openStore, storeLocation } from "../store/open.ts";
@@ -26,6 +25,8 @@ import type { TaskResult } from "../task/run.ts";
 import type { TaskManifest } from "../task/schema.ts";
 import { Agent } from "./agent.ts";
 import { Goal } from "./goal.ts";
+import { type GovernanceFor, localGovernance } from "./governance.ts";
+import { Lifetime } from "./lifetime.ts";
 import { documentOf } from "./manifests.ts";
 import { runManifestTask, type TaskOptions } from "./task.ts";
 
@@ -39,7 +40,7 @@ export interface RuntimeOptions extends Adapters {
   tenant?: string;
 }
 
-export interface RunOptions extends Pick<RunRequest, "runId" | "agent" | "parallel" | "maxTotalTokens"> {
+export interface RunOptions extends Pick<RunRequest, "runId" | "agent" | "journal" | "parallel" | "maxTotalTokens"> {
   variables?: Record<string, unknown>;
 }
 
@@ -53,7 +54,7 @@ export interface Runtime extends AsyncDisposable {
   resume(runId: string, options?: Pick<RunOptions, "parallel" | "maxTotalTokens">): Promise<RunResult>;
   /** Records the answer to the approval that a run is paused on. `resume` continues the run. */
   answer(runId: string, answer: Answer): Promise<void>;
-  /** Says whether the unknown effect that a run is paused on was applied. */
+  /** Says whether the unknown effect that a run is paused on was applied. If so, its agent is charged. */
   resolve(runId: string, finding: { applied: boolean; output?: unknown }): Promise<void>;
   /** A completed run's variables, step results and transcript. */
   details(runId: string): Promise<RunDetails>;
@@ -68,7 +69,7 @@ export interface Runtime extends AsyncDisposable {
   work(options: WorkerOptions): Promise<Worker>;
   /** An engine that executes each attempt on the launcher's compute, and keeps the run in this store. */
   remote(launcher: RemoteComputeLauncher): ExecutionEngine;
-  /** Interrupts the runs under way, which stay resumable, and closes the store. */
+  /** Interrupts runs, Tasks and drives, waits for guarded effects, and closes the store. Runs stay resumable. */
   close(): Promise<void>;
 }
 
@@ -84,17 +85,15 @@ async function hostFor(
   return {
     ...hostOf(config, { env, folder }, own),
     runs: own.runs ?? sqlRunStore(store),
-    async governance({ tenant: named = tenant, settings: { journal } }) {
-      const findMission = journal === undefined ? undefined : () => missionAt(store, journal);
-      return { host: await localHost(store, named, env), findMission };
-    },
+    governance: ({ tenant: named = tenant, settings: { journal } }) =>
+      localGovernance(store, { tenant: named, journal, env }),
   };
 }
 
 async function prepare(
   host: Adapters,
   manifest: string | object,
-  { variables = {}, ...options }: RunOptions = {},
+  { variables = {}, journal, ...options }: RunOptions = {},
 ): Promise<RunRequest> {
   const { source, foreignConditions } = manifestOptions(host);
   const { request } = await (typeof manifest === "string"
@@ -107,7 +106,9 @@ async function prepare(
     key,
     value,
   }));
-  const defined = Object.entries(options).filter(([, value]) => value !== undefined);
+  const defined = Object.entries({ ...options, journal: journal && resolve(journal) }).filter(
+    ([, value]) => value !== undefined,
+  );
   return { ...request, ...Object.fromEntries(defined), variables: overriding(request.variables ?? [], given) };
 }
 
@@ -119,39 +120,38 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     await store.close();
     throw error;
   });
-  const governance = (): Promise<GovernanceHost> => localHost(store, tenant, env);
-  const closing = new AbortController();
-  const engine = localEngine(host, { signal: closing.signal });
-
-  const awaited = new Set<Promise<RunResult>>();
+  const governance: GovernanceFor = (journal) => localGovernance(store, { tenant, journal, env });
+  const lifetime = new Lifetime();
   const elsewhere = new AsyncDisposableStack();
 
+  const { idle, ...local } = localEngine(host, { signal: lifetime.signal });
   // So that `agent-runtime run resume` finds the same file.
   const configuration = typeof options.configuration === "string" ? resolve(options.configuration) : undefined;
-  const submit = (request: RunRequest): Promise<ExecutionHandle> => engine.submit({ ...request, configuration });
+  const engine: ExecutionEngine = { ...local, submit: (request) => local.submit({ configuration, ...request }) };
 
   function resultOf(started: Promise<ExecutionHandle>): Promise<RunResult> {
-    const result = started.then((handle) => engine.result(handle)).finally(() => awaited.delete(result));
-    awaited.add(result);
-    return result;
+    return lifetime.during(async () => engine.result(await started));
   }
 
-  async function close(): Promise<void> {
-    if (closing.signal.aborted) return;
-    closing.abort();
-    await Promise.allSettled([...awaited, engine.idle(), elsewhere.disposeAsync()]);
-    await store.close();
+  let closed: Promise<void> | undefined;
+  function close(): Promise<void> {
+    closed ??= Promise.allSettled([lifetime.end(), idle(), elsewhere.disposeAsync()]).then(() => store.close());
+    return closed;
   }
 
   return {
     engine,
     close,
     [Symbol.asyncDispose]: close,
-    runTask: (manifest, taskOptions) => runManifestTask(manifest, { env, governance }, taskOptions),
-    goal: (journal) => new Goal(resolve(journal), store, governance),
-    agent: (id) => new Agent(id, governance),
+    runTask: (manifest, taskOptions) =>
+      lifetime.during(
+        (signal) => runManifestTask(manifest, { env, governance }, { ...taskOptions, signal }),
+        taskOptions?.signal,
+      ),
+    goal: (journal) => new Goal(resolve(journal), store, governance, lifetime),
+    agent: (id) => new Agent(id, governance, lifetime),
     prepare: (manifest, runOptions) => prepare(host, manifest, runOptions),
-    run: (manifest, runOptions) => resultOf(prepare(host, manifest, runOptions).then(submit)),
+    run: (manifest, runOptions) => resultOf(prepare(host, manifest, runOptions).then(engine.submit)),
     resume: (runId, settings) => resultOf(engine.resume({ ...settings, runId })),
     details: (runId) => runDetails(host, runId),
     readArtifact: (artifact) => artifactStoreOf(host).get(artifact),
@@ -165,7 +165,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     },
 
     remote: (launcher) =>
-      elsewhere.adopt(remoteEngine(storeControlPlane(host), launcher, { signal: closing.signal }), (remote) =>
+      elsewhere.adopt(remoteEngine(storeControlPlane(host), launcher, { signal: lifetime.signal }), (remote) =>
         remote.idle(),
       ),
 
@@ -176,7 +176,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
 
     async resolve(runId, finding) {
       refuseInsideTask("resolving an effect");
-      await resolveEffect(host.runs, runId, finding);
+      await resolveRun(host, runId, finding);
     },
   };
 }

@@ -17,6 +17,12 @@ import { ROOT, sandbox, until } from "../support/sandbox.ts";
 const EXAMPLE = join(ROOT, "examples/embed");
 const open = (options, box = sandbox()) => openRuntime({ env: box.env, models: scriptedModel(), ...options });
 
+const taskRunning = async (...command) => ({
+  ...(await Bun.file(join(ROOT, "examples/basic/agent.json")).json()),
+  command,
+  acceptance: { exit_codes: [0] },
+});
+
 test("the example runs", async () => {
   const { stdout, stderr } = await sandbox().spawn([process.execPath, join(EXAMPLE, "main.ts")]).done;
   expect(stderr + stdout).toBe('completed ["4 in stock","there are no washers"]\nordered nuts\ncalls left: 13\n');
@@ -43,11 +49,7 @@ test("a Task gives its output as text, and charges its agent", async () => {
   const box = sandbox({ "AGENTS.md": "Say it" });
   await using runtime = await open({}, box);
   await runtime.agent("coder").init({ budgets: { calls: 1 } });
-  const manifest = {
-    ...(await Bun.file(join(ROOT, "examples/basic/agent.json")).json()),
-    command: ["echo", "é"],
-    acceptance: { exit_codes: [0] },
-  };
+  const manifest = await taskRunning("echo", "é");
   const options = { workspace: box.dir, agent: "coder" };
   expect(await runtime.runTask(manifest, options)).toMatchObject({ accepted: true, output: "é\n" });
   await expect(runtime.runTask(manifest, options)).rejects.toMatchObject({ pause: "budget" });
@@ -99,6 +101,8 @@ describe("guard", () => {
     await failing("cut", new Error("reset"));
     expect(await emailsOf(agent)).toMatchObject({ spent: 2, held: 4 });
     await expect(agent.guard(mail("cut", 4), () => expect.unreachable())).rejects.toThrow("reconcile");
+    await agent.reconcile("cut", { outcome: "not_applied", proof: "the mail log" });
+    expect(await emailsOf(agent)).toMatchObject({ spent: 2, held: 0 });
   });
 
   test("refuses a missing, misspelt or fractional charge, and a suspended agent", async () => {
@@ -163,14 +167,18 @@ describe("runs", () => {
     expect((await second.resume("r")).output).toBe("hello");
   });
 
-  test("can be continued from the command line", async () => {
+  test.each(["run", "engine.submit"])("begun by %s can be continued from the command line", async (call) => {
     using mock = modelMock();
     const box = sandbox({ "models.json": mock.config });
     await using runtime = await openRuntime({
       env: { ...box.env, ...mock.env },
       configuration: box.path("models.json"),
     });
-    const { runId } = await runtime.run(agent([approval("ok"), prompt("p", "hello")]));
+    const { engine } = runtime;
+    const manifest = agent([approval("ok"), prompt("p", "hello")]);
+    const { runId } = await (call === "run"
+      ? runtime.run(manifest)
+      : engine.result(await engine.submit(await runtime.prepare(manifest))));
     await box.ok(["run", "approve", runId]);
     expect((await box.ok(["run", "resume", runId], { env: mock.env })).json.output).toBe("hello");
   });
@@ -255,4 +263,68 @@ describe.concurrent("--runtime-module", () => {
     const { error } = await box.run(["run", "start", "agent.json", "--runtime-module=host.mjs"]);
     expect(error).toEqual({ error: "invalid_config", message: expect.stringContaining(message) });
   });
+});
+
+describe("an agent in purpose mode", () => {
+  test("admits a guarded effect, a Task and a run only for an active Goal", async () => {
+    const box = sandbox({ "AGENTS.md": "Say it" });
+    await using runtime = await open({ sandbox: { execute: async () => ({ exitCode: 0, stdout: "" }) } }, box);
+    const journal = box.path("goal.json");
+    const items = [{ id: "made", acceptance: "It exists", check: "test -f it" }];
+    await runtime.goal(journal).init({ id: "g", intent: "Make it", workspace: box.dir, items });
+    await box.ok(["governance", "init", "maker", "--mode", "purpose"]);
+    const task = await taskRunning("true");
+    const manifest = agent([{ id: "c", type: "code", language: "shell", code: "true" }]);
+    const attempts = (goal) => [
+      runtime.agent("maker").guard({ effectId: "e", ...goal }, () => "done"),
+      runtime.runTask(task, { workspace: box.dir, agent: "maker", ...goal }),
+      runtime.run(manifest, { agent: "maker", ...goal }).then((run) => (run.error ? Promise.reject(run.error) : run)),
+    ];
+    const refusals = await Promise.allSettled(attempts({}));
+    expect(refusals.map(({ reason }) => reason?.code)).toEqual(Array(3).fill("purpose_work_stale"));
+    expect(await Promise.all(attempts({ journal }))).toMatchObject([
+      { value: "done", receipt: { goal: expect.any(String) } },
+      { accepted: true },
+      { status: "completed" },
+    ]);
+  });
+
+  test("can be created", async () => {
+    await using runtime = await open();
+    await runtime.agent("maker").init({ mode: "purpose" });
+    await expect(runtime.agent("maker").guard({ effectId: "e" }, () => {})).rejects.toHaveProperty(
+      "code",
+      "purpose_work_stale",
+    );
+  });
+});
+
+test("close stops a Task, a drive and a guarded effect in good order, so that no hold is left", async () => {
+  const box = sandbox({ "AGENTS.md": "Say it" });
+  const runtime = await open({}, box);
+  await runtime.agent("coder").init();
+  const goal = runtime.goal(box.path("goal.json"));
+  await goal.init({
+    id: "g",
+    intent: "Wait",
+    workspace: box.dir,
+    items: [{ id: "a", acceptance: "A", check: "false" }],
+  });
+  const sleeper = (name) => ["sh", "-c", `touch ${name}; sleep 600`];
+  const sending = Promise.withResolvers();
+  const underWay = Promise.all([
+    runtime.runTask(await taskRunning(...sleeper("task")), { workspace: box.dir, agent: "coder" }),
+    goal.drive({ command: sleeper("turn"), agent: "coder" }),
+    runtime.agent("coder").guard({ effectId: "e" }, () => {
+      box.write("guard", "");
+      return sending.promise;
+    }),
+  ]);
+  await until(() => ["task", "turn", "guard"].every((name) => box.exists(name)));
+  const closed = runtime.close();
+  setTimeout(sending.resolve, 200);
+  await closed;
+  expect(await underWay).toMatchObject([{ cancelled: true }, { reason: "interrupted" }, { repeated: false }]);
+  const effects = (await box.ok(["governance", "effects", "coder"])).json;
+  expect(effects.map(({ state }) => state)).toEqual(Array(3).fill("succeeded"));
 });

@@ -92,6 +92,21 @@ describe.concurrent("a run killed in a tool call of a nested loop", () => {
   });
 });
 
+test.concurrent("--applied settles the hold of the last try alone, and --retry refunds nothing", async () => {
+  using mock = modelMock(toolUser);
+  const box = project(mock, { ledger }, [use("a", "ledger__write", { item: "x" })]);
+  await box.ok(["governance", "init", "clerk"]);
+  const start = [...START, "--agent=clerk"];
+  for (const flag of ["--retry", "--applied"]) {
+    box.write("calls.log", "");
+    await box.killDuring(start, "write", "x");
+    await box.run(start);
+    await box.ok(["run", "resolve", "r", flag]);
+  }
+  const effects = (await box.ok(["governance", "effects", "clerk"])).json.filter(({ tool }) => tool !== "model");
+  expect(effects.map(({ state }) => state)).toEqual(["indeterminate", "succeeded"]);
+});
+
 test.concurrent("an agent's allowlist stops a tool call before it is sent", async () => {
   using mock = modelMock(toolUser);
   const box = project(mock, { ledger }, [
@@ -157,16 +172,16 @@ print(total, end="")`;
     expect(hook.requests.map(({ body }) => body)).toEqual(['{"total":"42"}']);
     expect(mock.requests).toHaveLength(7);
     const effects = (await box.ok(["governance", "effects", "analyst"])).json.filter(({ tool }) => tool !== "model");
-    // What a kill leaves unknown stays held. What could change nothing is simply charged.
+    // What was resolved as applied is charged, and so is what could change nothing.
     expect(
       effects.map(({ tool, operation, state, charges }) => `${tool} ${operation} ${state} ${charges.credits}`),
     ).toEqual([
       "mcp:web/get-sum read succeeded 0",
       "mcp:ledger/look read succeeded 0",
       "mcp:ledger/look read succeeded 0",
-      "mcp:ledger/write write indeterminate 3",
+      "mcp:ledger/write write succeeded 3",
       "code run succeeded 1",
       "code run succeeded 1",
-      "webhook send indeterminate 0",
+      "webhook send succeeded 0",
     ]);
   });

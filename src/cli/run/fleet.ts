@@ -10,5 +10,6 @@ export function openSharedStore(command: string, given: string | undefined): Pro
 }
 
 export function governanceIn(store: Store): Host["governance"] {
-  return async (run) => (await import("./governance.ts")).governanceFor(store, run);
+  return async ({ tenant, settings: { journal } }) =>
+    (await import("../../library/governance.ts")).localGovernance(store, { tenant, journal });
 }

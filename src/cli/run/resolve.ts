@@ -1,9 +1,10 @@
 import { refuseInsideTask } from "../../process/inside-task.ts";
 import { parseJson } from "../../run/language/values.ts";
-import { resolveEffect } from "../../run/runs.ts";
+import { resolveRun } from "../../run/resolve.ts";
 import { usageError } from "../../support/errors.ts";
 import { defineCommand } from "../command.ts";
 import { runFlags } from "./flags.ts";
+import { governanceIn } from "./fleet.ts";
 import { showStatus } from "./show.ts";
 import { withRuns } from "./store.ts";
 
@@ -13,7 +14,7 @@ export default defineCommand({
   args: {
     ...runFlags,
     retry: { type: "boolean", description: "It was not applied: send it again, with the same idempotency key" },
-    applied: { type: "boolean", description: "It was applied: carry on without sending it" },
+    applied: { type: "boolean", description: "It was applied: carry on without sending it, and charge its agent" },
     output: { type: "string", valueHint: "json", description: "With --applied, what it answered" },
   },
   run(args) {
@@ -25,8 +26,8 @@ export default defineCommand({
       throw usageError(`--output must be JSON, such as '{"id": 41}' or '"text"'`);
     }
     refuseInsideTask("run resolve");
-    return withRuns(args, async (runs) =>
-      showStatus(await resolveEffect(runs, args.id, { applied, output }), args.store),
+    return withRuns(args, async (runs, store) =>
+      showStatus(await resolveRun({ runs, governance: governanceIn(store) }, args.id, { applied, output }), args.store),
     );
   },
 });

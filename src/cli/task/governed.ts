@@ -1,22 +1,14 @@
-import { digestValue } from "../../support/digest.ts";
-import { admitTask, type GovernedResult } from "../../task/governed.ts";
-import { observeRefusal } from "../../task/observed.ts";
-import type { TaskOptions } from "../../task/run.ts";
-import type { TaskManifest } from "../../task/schema.ts";
-import type { Task } from "../../task/task.ts";
+import type { Governor } from "../../task/governed.ts";
 import { hostOf, missionFinder, type Place } from "../governance/host.ts";
 import { refuseToPause } from "../signals.ts";
 
-export async function runAsAgent(
+/** Its store stays open until `opened` is disposed of. */
+export async function governorOf(
   agentId: string,
   args: Place & { journal: string },
-  manifest: TaskManifest,
-  task: Task,
-  options: TaskOptions,
-): Promise<GovernedResult> {
+  opened: AsyncDisposableStack,
+): Promise<Governor> {
   refuseToPause();
-  await using host = await observeRefusal(task.id, () => hostOf(agentId, args));
-  const governor = { host, agentId, definition: digestValue(manifest), findMission: missionFinder(host, args.journal) };
-  const run = await observeRefusal(task.id, () => admitTask(governor, task, options.signal));
-  return await run(options);
+  const host = opened.use(await hostOf(agentId, args));
+  return { host, agentId, findMission: missionFinder(host, args.journal) };
 }

@@ -1,11 +1,7 @@
 import { adoptOrphans } from "../../process/orphans.ts";
 import { RuntimeError } from "../../support/errors.ts";
-import type { GovernedResult } from "../../task/governed.ts";
-import { readTaskManifest } from "../../task/manifest.ts";
-import { observeRefusal, UNKNOWN_TASK } from "../../task/observed.ts";
+import { performTask } from "../../task/perform.ts";
 import { resultJson } from "../../task/result-json.ts";
-import { runTask } from "../../task/run.ts";
-import { prepareTask } from "../../task/task.ts";
 import { defineCommand } from "../command.ts";
 import { governedFlags, missionFlag } from "../governance/flags.ts";
 import { personReads, print, printError } from "../output.ts";
@@ -22,14 +18,16 @@ export default defineCommand({
     stream: { type: "boolean", description: "Mirror the command's output to stderr as it comes" },
   },
   async run(args) {
-    const manifest = await observeRefusal(UNKNOWN_TASK, () => readTaskManifest(args.manifest));
-    const task = await observeRefusal(manifest.id, () => prepareTask(manifest, args.workspace));
+    const { agent } = args;
     adoptOrphans();
-    const options = { signal: interruption(), onOutput: args.stream ? printError : undefined };
-    const { stoppedBy, metering, ...result }: GovernedResult =
-      args.agent === undefined
-        ? await runTask(task, options)
-        : await (await import("./governed.ts")).runAsAgent(args.agent, args, manifest, task, options);
+    await using opened = new AsyncDisposableStack();
+    const { stoppedBy, metering, ...result } = await performTask(args.manifest, {
+      workspace: args.workspace,
+      signal: interruption(),
+      onOutput: args.stream ? printError : undefined,
+      governor:
+        agent === undefined ? undefined : async () => (await import("./governed.ts")).governorOf(agent, args, opened),
+    });
 
     if (personReads()) await print((await import("./view.ts")).resultView(result, { withOutput: !args.stream }));
     else for (const piece of resultJson(result)) await print(piece);
@@ -37,6 +35,6 @@ export default defineCommand({
     if (metering?.denial) throw metering.denial;
     if (result.accepted) return;
     const code = result.cancelled ? "cancelled" : result.timed_out ? "timed_out" : "not_accepted";
-    throw new RuntimeError(code, `Task "${task.id}" was not accepted: ${result.rejection}`);
+    throw new RuntimeError(code, `Task "${result.agent_id}" was not accepted: ${result.rejection}`);
   },
 });

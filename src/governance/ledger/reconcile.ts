@@ -22,7 +22,8 @@ export interface Finding {
 
 export interface Reconciliation extends Finding {
   effectId: string;
-  requestDigest: string;
+  /** Guards against a mistyped ID, where a person gives one. */
+  requestDigest?: string;
   /** The true cost of an effect that succeeded. A budget that it leaves out is charged what is held. */
   cost?: Amounts;
 }
@@ -39,7 +40,8 @@ export async function reconcile(host: Host, agentId: string, reconciliation: Rec
   const { head: key } = await requireAgent(store, keyOf(host, agentId));
   return settleEffect(store, key, effectId, ({ admitted, standing }, { head, at }) => {
     authorize(head, principal.id, "reconcile", at);
-    if (admitted.requestDigest !== requestDigest) throw conflict(`that is not the request digest of "${effectId}"`);
+    if (requestDigest !== undefined && admitted.requestDigest !== requestDigest)
+      throw conflict(`that is not the request digest of "${effectId}"`);
     const unknown = Object.keys(cost).find((budgetId) => amountOf(admitted.quote, budgetId) === undefined);
     if (unknown) throw usageError(`effect "${effectId}" was not charged to a budget ${unknown}`);
     const vantage = vantageOf(store, at);

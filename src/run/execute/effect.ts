@@ -27,7 +27,13 @@ export interface Effect {
   retryDelay?(error: unknown, tries: number): number | undefined;
 }
 
-export type EffectRecord = { tries: number } | { outcome: Outcome };
+interface Intent {
+  tries: number;
+  /** Of the last try, in the agent's ledger. */
+  effectId?: string;
+}
+
+export type EffectRecord = Intent | { outcome: Outcome };
 
 /** Says what became of an effect that failed. Any other error leaves that unknown. */
 export class EffectError extends RuntimeError {
@@ -45,9 +51,9 @@ export function effectFate(error: unknown): EffectError["fate"] {
   return error instanceof EffectError ? error.fate : "unknown";
 }
 
-function unknownEffect({ key, description }: Effect, stepKey: string, cause: string): Paused {
+function unknownEffect({ key, description }: Effect, stepKey: string, cause: string, effectId?: string): Paused {
   const message = `${description} in step "${stepKey}" may or may not have been applied: ${cause}`;
-  return new Paused({ reason: "unknown_effect", message, stepKey, awaits: key });
+  return new Paused({ reason: "unknown_effect", message, stepKey, awaits: key, effectId });
 }
 
 async function send(context: StepContext, effect: Effect, triesBefore: number): Promise<Outcome> {
@@ -55,9 +61,11 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
   let tries = triesBefore;
   /** Whether any try may have been applied. */
   let inDoubt = tries > 0;
+  let lastId: string | undefined;
 
-  async function dispatch(): Promise<Outcome> {
-    journal.record(effect.key, { tries: ++tries });
+  async function dispatch(effectId?: string): Promise<Outcome> {
+    lastId = effectId;
+    journal.record(effect.key, { tries: ++tries, effectId });
     effect.announce(tries);
     await journal.commit();
     try {
@@ -81,7 +89,7 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
   } catch (error) {
     const stopped = signal.aborted || isOutage(error) || pauseFor(error);
     if (!inDoubt || stopped || effectFate(error) === "applied") throw error;
-    if (!effect.repeatable(tries)) throw unknownEffect(effect, context.key, messageOf(error));
+    if (!effect.repeatable(tries)) throw unknownEffect(effect, context.key, messageOf(error), lastId);
     // It is safe to repeat, so a resume starts afresh, with all its retries.
     journal.record(effect.key, null);
     throw error;
@@ -92,7 +100,7 @@ async function send(context: StepContext, effect: Effect, triesBefore: number): 
 export async function performEffect(context: StepContext, effect: Effect): Promise<Outcome> {
   const record = context.run.journal.recall<EffectRecord>(effect.key) ?? { tries: 0 };
   if ("tries" in record && record.tries > 0 && !effect.repeatable(record.tries)) {
-    throw unknownEffect(effect, context.key, "the run stopped before its result was recorded");
+    throw unknownEffect(effect, context.key, "the run stopped before its result was recorded", record.effectId);
   }
   const outcome = "outcome" in record ? record.outcome : await send(context, effect, record.tries);
   for (const artifact of outcome.artifacts ?? []) {

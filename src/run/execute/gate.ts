@@ -5,8 +5,8 @@ import type { Effect } from "./effect.ts";
 /** What stands between a run and the outside. */
 export interface Gate {
   models: ModelAdapter | undefined;
-  /** Calls `dispatch` once, if the effect is admitted. */
-  pass(effect: Effect, dispatch: () => Promise<Outcome>): Promise<Outcome>;
+  /** Calls `dispatch` once, if the effect is admitted, with its ID in the ledger if it has one. */
+  pass(effect: Effect, dispatch: (effectId?: string) => Promise<Outcome>): Promise<Outcome>;
   /** Throws if the run has lost its authority. Asked before each step, and before the output is given out. */
   confirm?(): Promise<void>;
 }

@@ -70,7 +70,7 @@ export async function governedGate(
         waitMs: WAIT_MS,
         signal,
       });
-      const outcome = await dispatch().catch(async (error) => {
+      const outcome = await dispatch(effectId).catch(async (error) => {
         await recordFailure(hold, error);
         throw error;
       });

@@ -40,6 +40,8 @@ export interface Pause {
   stepKey?: string;
   /** The record that a person's answer goes into. */
   awaits?: string;
+  /** Of an unknown effect's last try, in its agent's ledger. */
+  effectId?: string;
 }
 
 /** Why the last attempt ended short of completion. */
