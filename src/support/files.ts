@@ -1,18 +1,32 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, readSync } from "node:fs";
 import { codeOf, RuntimeError, wrapError } from "./errors.ts";
 
 export interface FileRules {
   /** The error code for whatever is wrong with the file. */
   code: string;
   maxBytes: number;
+  /** A FIFO, such as a shell's `<(…)`, is waited for and read. */
+  orPipe?: boolean;
+}
+
+function readUpTo(fd: number, count: number): Buffer {
+  const buffer = Buffer.allocUnsafe(count);
+  let size = 0;
+  for (let read = 1; read > 0 && size < count; size += read) read = readSync(fd, buffer, size, count - size, null);
+  return buffer.subarray(0, size);
 }
 
 /** Reads a regular file. A FIFO is refused without waiting on it, and an oversized file without loading it. */
-export function readFile(path: string, { code, maxBytes }: FileRules): Buffer {
+export function readFile(path: string, { code, maxBytes, orPipe }: FileRules): Buffer {
   let fd: number | undefined;
   try {
-    fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    fd = openSync(path, constants.O_RDONLY | (orPipe ? 0 : constants.O_NONBLOCK));
     const stats = fstatSync(fd);
+    if (orPipe && stats.isFIFO()) {
+      const bytes = readUpTo(fd, maxBytes + 1);
+      if (bytes.length > maxBytes) throw new RuntimeError(code, `${path} is over the limit of ${maxBytes} bytes`);
+      return bytes;
+    }
     if (!stats.isFile()) throw new RuntimeError(code, `${path} is not a regular file`);
     if (stats.size > maxBytes) {
       throw new RuntimeError(code, `${path} is ${stats.size} bytes, over the limit of ${maxBytes}`);

@@ -1,5 +1,16 @@
 // Loaded only for YAML and for errors: the `yaml` package knows where things are in both formats.
-import { type Document, isCollection, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from "yaml";
 import type { Path, Problem, Source } from "./document.ts";
 import { messageOf, RuntimeError, wrapError } from "./errors.ts";
 import { countKeys } from "./nesting.ts";
@@ -28,35 +39,26 @@ function parseTree(text: string): Tree {
   return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
 }
 
-function repeatedKeys({ document, lineAt }: Tree): Problem[] {
+/** What parses without complaint into something else than was meant: repeated keys, and text that needs quotes. */
+function misreadings({ document, lineAt }: Tree): Problem[] {
   const problems: Problem[] = [];
-  visit(document, {
-    Map(_, map) {
-      const seen = new Set<string>();
-      for (const { key } of map.items) {
-        if (!isScalar(key)) continue;
-        const name = String(key.value);
-        if (seen.has(name)) {
-          problems.push({ path: [], line: lineAt(key.range?.[0] ?? 0), message: `duplicate key "${name}"` });
-        }
-        seen.add(name);
-      }
-    },
-  });
-  return problems;
-}
-
-/** What YAML reads, without complaint, as something else than the text that was meant. */
-function unquotedText({ document, lineAt }: Tree): Problem[] {
-  const problems: Problem[] = [];
+  const note = ({ range }: Node, message: string): void => {
+    problems.push({ path: [], line: lineAt(range?.[0] ?? 0), message });
+  };
   visit(document, {
     Node(role, node) {
-      const note = (message: string): void =>
-        void problems.push({ path: [], line: lineAt(node.range?.[0] ?? 0), message });
-      if (node.tag && !JSON_TAG.test(node.tag)) note('text that starts with "!" must be in quotes');
-      if (role === "key" && isCollection(node)) note('text that starts with "{{" must be in quotes');
+      if (node.tag && !JSON_TAG.test(node.tag)) note(node, 'text that starts with "!" must be in quotes');
+      if (role === "key" && isCollection(node)) note(node, 'text that starts with "{{" must be in quotes');
       if (isScalar(node) && typeof node.value === "number" && !Number.isFinite(node.value)) {
-        note(`${node.source} is not a finite number; put text in quotes`);
+        note(node, `${node.source} is not a finite number; put text in quotes`);
+      }
+      if (!isMap(node)) return;
+      const seen = new Set<string>();
+      for (const { key } of node.items) {
+        if (!isScalar(key)) continue;
+        const name = String(key.value);
+        if (seen.has(name)) note(key, `duplicate key "${name}"`);
+        seen.add(name);
       }
     },
   });
@@ -65,7 +67,7 @@ function unquotedText({ document, lineAt }: Tree): Problem[] {
 
 function syntaxProblems(tree: Tree): Problem[] {
   const { errors, contents } = tree.document;
-  if (errors.length === 0) return contents ? [...repeatedKeys(tree), ...unquotedText(tree)] : [EMPTY];
+  if (errors.length === 0) return contents ? misreadings(tree) : [EMPTY];
   return errors.map(({ code, message, pos }) => ({
     path: [],
     line: tree.lineAt(pos[0]),
@@ -95,7 +97,7 @@ export function invalidJson(source: Required<Source>, cause: unknown): RuntimeEr
     const line = offset < 0 ? undefined : tree?.lineAt(offset);
     return describeProblems({ ...source, text: undefined }, [{ path: [], line, message: cause.message }]);
   }
-  const repeated = tree ? repeatedKeys(tree) : [];
+  const repeated = tree ? misreadings(tree) : [];
   return describeProblems(source, repeated.length > 0 ? repeated : [{ path: [], message: messageOf(cause) }]);
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { symlinkSync } from "node:fs";
 import { modelMock } from "../support/model-mock.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { BINARY, sandbox } from "../support/sandbox.ts";
 import { agent, approval, loop, problemsOf, prompt, rig, webhook } from "./support.ts";
 
 const one = (step, more) => agent([step], more);
@@ -114,6 +114,17 @@ steps:
     expect((await box.run(["run", "a.json"], { env: mock.env })).error.message).toContain("OPENAI_API_KEY");
     expect(mock.requests).toEqual([]);
   });
+});
+
+test("a condition's syntax error shows its placeholders as such", async () => {
+  expect(await problemsOf(hook({ when: "-{{v}} < 0" }))).toContain("-{{ v }}");
+});
+
+test("variables may come from a pipe, up to the limit of a file", async () => {
+  const box = sandbox({ "a.json": one(approval("a", { prompt: "{{v}}" }), { variables: { v: "x" } }) });
+  const piping = (source) => box.spawn(["sh", "-c", `${source} | "$0" run a.json --variables /dev/stdin`, BINARY]).done;
+  expect((await piping(`{ printf '{"v":'; sleep 0.2; echo '"piped"}'; }`)).json.message).toBe("piped");
+  expect((await piping("yes 2>/dev/null")).error.message).toContain("over the limit");
 });
 
 describe.concurrent("YAML as people write it", () => {

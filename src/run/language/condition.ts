@@ -1,5 +1,6 @@
 // JEXL parses a condition. It is evaluated here, where a placeholder is a value and no prototype can be reached.
 import type Jexl from "jexl";
+import { messageOf } from "../../support/errors.ts";
 import { MAX_NESTING } from "../../support/nesting.ts";
 import { lookUp, parseReference, type Reference } from "./reference.ts";
 import type { State } from "./state.ts";
@@ -67,11 +68,19 @@ export class Condition {
     );
     const fault = groupingFault(source);
     if (fault) throw new Error(fault);
-    this.#expression = this.#compile(jexl().compile(source)._getAst());
+    this.#expression = this.#compile(this.#parse(source));
   }
 
   holds(state: State): boolean {
     return Boolean(this.#expression(state));
+  }
+
+  #parse(source: string): Node {
+    try {
+      return jexl().compile(source)._getAst();
+    } catch (error) {
+      throw new Error(messageOf(error).replace(/\$\$(\d+)/g, (_, n) => `{{ ${this.references[n - 1]?.join(".")} }}`));
+    }
   }
 
   #standIn(reference: Reference): string {

@@ -124,7 +124,7 @@ export async function readRunDocument(
 
 /** A file that holds a list of `{key, value}`, or a map from keys to values. */
 export async function readOverrides(path: string): Promise<Override[]> {
-  const document = await readDocument(path, { code: "invalid_variables", maxBytes: MAX_FILE_BYTES });
+  const document = await readDocument(path, { code: "invalid_variables", maxBytes: MAX_FILE_BYTES, orPipe: true });
   if (isObject(document.value)) return Object.entries(document.value).map(([key, value]) => ({ key, value }));
   return validate(document, overrides);
 }

@@ -114,14 +114,18 @@ class Loop {
   }
 }
 
+/** The variables that each iteration is given anew. A dotted name sets only a part of its variable. */
+function boundNames(...bindings: Reference[]): string[] {
+  return bindings.filter(({ length }) => length === 1).map(([name]) => fold(name));
+}
+
 /** Why iterations cannot run at once, given the footprint of one. */
 function dependency({ goal, item, index, result }: LoopPlan, iteration: Footprint): string | undefined {
   if (goal) return "a goal decides after each iteration whether there is another";
   if (iteration.finishes) return "an approval in one iteration can end the others";
   if (iteration.reads.has(SNAPSHOT)) return "an iteration reads every variable, through `loop`";
   const written = new Set([...iteration.writes, ...(result ? [fold(result[0])] : []), EARLIER_ITERATIONS]);
-  // These are set anew for each iteration. A dotted one sets only a part of its variable.
-  const fresh = ["loop", ...[item, index].filter(({ length }) => length === 1).map(([name]) => fold(name))];
+  const fresh = ["loop", ...boundNames(item, index)];
   const partial = [item, index].filter(({ length }) => length > 1).map(([name]) => fold(name));
   const name = [...iteration.reads, ...partial].find((read) => written.has(read) && !fresh.includes(read));
   if (name === EARLIER_ITERATIONS) return "an iteration reads what `loop` holds about earlier ones";
@@ -156,9 +160,8 @@ export function planLoop(step: LoopStep, planning: Planning): StepBody {
   planning.footprint.append(whole.footprint, { surely: false });
   for (const name of ["loop", EARLIER_ITERATIONS]) planning.footprint.write(name, bind);
 
-  const bound = [item, index].filter(({ length }) => length === 1).map(([name]) => fold(name));
-  // An inner loop or a child may give such a name the same values in every iteration.
-  const varies = new Set(bound.filter((name) => !iteration.footprint.writes.has(name)));
+  // An inner loop or a child may give the item's or the index's name the same values in every iteration.
+  const varies = new Set(boundNames(item, index).filter((name) => !iteration.footprint.writes.has(name)));
   const plan = { steps, item, index, result, childWritesResult, condition, goal, varies, names: planning.shared.names };
   const obstacle = concurrency > 1 && dependency(plan, iteration.footprint);
   if (obstacle) planning.problem(["loop", "concurrency"], `the iterations must run in order: ${obstacle}`);
