@@ -87,13 +87,13 @@ report({
   met: statusMs <= goalMs,
 });
 
-// What three commits cost a process is what a program that does nothing else takes beyond an empty one.
+// What two commits cost a process is what a program that does nothing else takes beyond an empty one.
 small.write(
   "commits.ts",
   `import { Database } from "bun:sqlite";
   const database = new Database(${JSON.stringify(join(small.home, "cold.db"))});
   database.run("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE IF NOT EXISTS t (v TEXT)");
-  for (const _ of [1, 2, 3]) database.run("INSERT INTO t VALUES ('x')");
+  for (const _ of [1, 2]) database.run("INSERT INTO t VALUES ('x')");
   database.close();`,
 );
 const compile = { outfile: small.path("commits"), autoloadDotenv: false, autoloadBunfig: false };

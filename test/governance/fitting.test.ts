@@ -1,5 +1,6 @@
-import { expect, test } from "bun:test";
+import { expect, setSystemTime, test } from "bun:test";
 import { sql } from "../../src/store/sql.ts";
+import { until } from "../support/sandbox.ts";
 import { activeAgent, failure, spend } from "./support.ts";
 
 test("an effect that settles below its quote releases the rest", async () => {
@@ -40,6 +41,27 @@ test("a request waits for a hold in flight, but never for a stuck one", async ()
   await second.indeterminate("the stream was cut");
   const denial = await failure(spend(binding, { tokens: 1 }, { waitMs: 600_000 }));
   expect(denial.message).toContain(`stuck on "${second.effectId}"`);
+});
+
+test("a wait that outlasts its grant is assessed again once there is room, instead of failing", async () => {
+  let asked = 0;
+  const judge = async (question) => ({
+    ...question,
+    ...{ decision: "allow", assessedAt: new Date().toISOString(), evidenceRef: `review ${++asked}` },
+  });
+  const rules = [{ kind: "semantic", assessorId: "judge", policyRef: "care", maximumAgeMs: 60_000 }];
+  const { binding } = await activeAgent({ tokens: 1 }, { platform: { rules, assessors: new Map([["judge", judge]]) } });
+  const first = await spend(binding, { tokens: 1 });
+  let looks = 0;
+  const waiting = spend(binding, () => ++looks && { tokens: 1 }, { waitMs: 600_000 });
+  await until(() => looks > 2);
+  setSystemTime(Date.now() + 61_000);
+  try {
+    await first.notApplied("refused");
+    expect((await (await waiting).settle()).evidence).toMatchObject([{ evidenceRef: "review 3" }]);
+  } finally {
+    setSystemTime();
+  }
 });
 
 test("waiting ends at its bound, and when the caller aborts", async () => {

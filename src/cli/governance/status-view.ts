@@ -1,5 +1,5 @@
 import type { Head } from "../../governance/agent/head.ts";
-import { formatAmount, formatAmounts } from "../../governance/limits/amounts.ts";
+import { formatAmount, formatAmounts, MEASURED } from "../../governance/limits/amounts.ts";
 import { formatCap } from "../../governance/limits/caps.ts";
 import { describeRule } from "../../governance/limits/rules.ts";
 import type { BudgetStatus, Overview, Status } from "../../governance/status.ts";
@@ -67,6 +67,8 @@ export function statusView(overview: Overview): string {
       limit.maximumUnits !== status.budgets[limit.budgetId]?.limit,
   );
   const lines = hidden.map((limit) => dim(`${describeRule(limit)}${limit.source === "platform" ? " (platform)" : ""}`));
+  const own = Object.keys(status.budgets).filter((budgetId) => !MEASURED.has(budgetId));
+  if (own.length > 0) lines.push(dim(`Tasks and turns charge nothing to ${own.join(", ")}; exec --charge does`));
   if (head.status !== "active") lines.push(`To let it work: agent-runtime governance activate ${head.agentId}`);
   return summary(overview, lines);
 }

@@ -4,7 +4,7 @@ import type { Statement } from "../../store/sql.ts";
 import type { Amendment } from "../../store/store.ts";
 import { sleep, stopwatch } from "../../support/clock.ts";
 import { digestValue } from "../../support/digest.ts";
-import { RuntimeError } from "../../support/errors.ts";
+import { codeOf, RuntimeError } from "../../support/errors.ts";
 import { type Books, belongsTo, lockAgent, parseAgent, parseBooks, selectAgents } from "../agent/records.ts";
 import { conflict, Denial } from "../denial.ts";
 import { identifier } from "../identifier.ts";
@@ -58,20 +58,27 @@ export class AlreadyApplied extends RuntimeError {
 
 /** Grants an action and reserves for it. Anything but a `Hold` means that it must not be dispatched. */
 export async function reserve(binding: Binding, request: Action & Reservation): Promise<Hold> {
-  return redeem(await Grant.issue(binding, request, request.signal), request);
+  const issue = (): Promise<Grant> => Grant.issue(binding, request, request.signal);
+  return redeem(await issue(), request, issue);
 }
 
-export async function redeem(grant: Grant, reservation: Reservation): Promise<Hold> {
+/** `renew` replaces a grant that expired during a wait for room. */
+export async function redeem(grant: Grant, reservation: Reservation, renew?: () => Promise<Grant>): Promise<Hold> {
   const { effectId, waitMs = 0, signal } = reservation;
   identifier("an effect's ID", effectId);
   grant.use();
   const elapsedMs = stopwatch();
   // Most effects are simply admitted, so what would explain a refusal is read only on a second look.
-  for (let thorough = false; ; thorough = true) {
+  for (let looks = 0; ; looks++) {
     signal?.throwIfAborted();
-    const hold = await attempt(grant, reservation, thorough, elapsedMs() < waitMs);
-    if (hold) return hold;
-    if (thorough) await sleep(WAIT_STEP_MS, signal);
+    try {
+      const hold = await attempt(grant, reservation, looks > 0, elapsedMs() < waitMs);
+      if (hold) return hold;
+    } catch (error) {
+      if (!renew || looks < 2 || codeOf(error) !== "grant_expired") throw error;
+      return redeem(await renew(), { ...reservation, waitMs: waitMs - elapsedMs() }, renew);
+    }
+    if (looks > 0) await sleep(WAIT_STEP_MS, signal);
   }
 }
 
@@ -105,7 +112,6 @@ function attempt(
       if (!thorough) return LOOK_AGAIN;
       throw repeated(head.agentId, receipt(earlier[0]), requestDigest(grant, reservation));
     }
-    grant.requireUnexpired();
 
     const holds = holdRows?.map(receipt);
     const freed = patient ? inFlight(books.at, holds) : undefined;
@@ -120,6 +126,7 @@ function attempt(
 }
 
 function admission(grant: Grant, reservation: Reservation, books: Books, quote: Amounts): Amendment<Hold> {
+  grant.requireUnexpired();
   const { host, head, caps, taskId, mission, unrecorded } = grant.binding;
   const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder, supervised } = reservation;
   const totals = withAdmission(books.totals, caps, books.at, quote);
