@@ -4,8 +4,11 @@ import { type ProcessOutcome, runProcess } from "../process/run.ts";
 import { digestValue } from "../support/digest.ts";
 import { formatDuration } from "../support/duration.ts";
 import { messageOf, RuntimeError } from "../support/errors.ts";
+import { Denial } from "./denial.ts";
 import { bindAnew, type Work } from "./gateway/binding.ts";
 import { exactCharges } from "./gateway/budgets.ts";
+import type { Hold } from "./gateway/hold.ts";
+import { refuseRepeat } from "./gateway/repeats.ts";
 import { reserve } from "./gateway/reserve.ts";
 import { secondsTaken, secondsToReserve, timeoutUnder } from "./gateway/seconds.ts";
 import type { Host } from "./host.ts";
@@ -28,25 +31,11 @@ export interface Execution extends Target, Pick<Work, "findMission"> {
 
 /** The command shares our standard streams. Once admitted it may finish, even if the agent is then suspended. */
 export async function execute(host: Host, agentId: string, execution: Execution): Promise<Receipt> {
-  const { command, cwd, env, declared, findMission, ...request } = execution;
-  const { effectId, idempotencyKey = effectId, signal } = request;
+  const { command, cwd, env, declared, effectId, idempotencyKey = effectId, signal } = execution;
   const [name = "", ...args] = command;
   const executable = findExecutable(name, cwd, env) ?? "";
-  const input = { command, charges: declared };
-  const wantedMs = Math.min(request.timeoutMs, (declared.seconds || Infinity) * 1000);
-  const binding = await bindAnew(host, agentId, "exec", { taskDigest: digestValue(input), findMission });
-  const hold = await reserve(binding, {
-    ...request,
-    idempotencyKey: idempotencyKey === effectId ? undefined : idempotencyKey,
-    input,
-    supervised: true,
-    // Only a new effect gets this far, so repeating an old one does not depend on today's files and budgets.
-    charges(remaining) {
-      if (!executable) throw new RuntimeError("executable_not_found", `there is no executable "${name}"`);
-      requireDeclared(binding.caps, declared);
-      return { ...declared, calls: declared.calls || 1, seconds: secondsToReserve(wantedMs, remaining) };
-    },
-  });
+  const wantedMs = Math.min(execution.timeoutMs, (declared.seconds || Infinity) * 1000);
+  const hold = await admit(host, agentId, { ...execution, timeoutMs: wantedMs }, executable);
 
   const timeoutMs = timeoutUnder(hold, wantedMs);
   const outcome = await runProcess({
@@ -67,6 +56,30 @@ export async function execute(host: Host, agentId: string, execution: Execution)
     const message = `${ending}, but that could not be recorded, so effect "${effectId}" keeps its hold: ${messageOf(error)}`;
     throw new RuntimeError("effect_indeterminate", message, { cause: error });
   });
+}
+
+async function admit(host: Host, agentId: string, execution: Execution, executable: string): Promise<Hold> {
+  const { effectId, idempotencyKey, tool, operation, destination, command, declared, findMission, timeoutMs } =
+    execution;
+  const input = { command, charges: declared };
+  const request = {
+    ...{ effectId, tool, operation, destination, input },
+    idempotencyKey: idempotencyKey === effectId ? undefined : idempotencyKey,
+  };
+  try {
+    const binding = await bindAnew(host, agentId, "exec", { taskDigest: digestValue(input), findMission });
+    // Only a new effect is quoted, so repeating an old one does not depend on today's files and budgets.
+    const charges = (remaining: Amounts): Amounts => {
+      if (!executable) throw new RuntimeError("executable_not_found", `there is no executable "${command[0]}"`);
+      requireDeclared(binding.caps, declared);
+      return { ...declared, calls: declared.calls || 1, seconds: secondsToReserve(timeoutMs, remaining) };
+    };
+    return await reserve(binding, { ...request, charges, timeoutMs, supervised: true, signal: execution.signal });
+  } catch (error) {
+    // A script that starts over must get past what is done, even once its Goal has closed or its limits have narrowed.
+    if (error instanceof Denial && !error.pause) await refuseRepeat(host, agentId, request);
+    throw error;
+  }
 }
 
 /** A budget that the runtime measures need not be declared; every other must be. */

@@ -36,6 +36,16 @@ describe.concurrent("governance exec", () => {
     }
   });
 
+  test("a repeat is known for one even where the limits would no longer admit it", async () => {
+    const box = await governed();
+    await box.exec("done", "echo ran >> log");
+    await box.exec("open", "false");
+    box.write("../.config/agent-runtime/limits.yaml", "tools: [task]");
+    expect([(await box.exec("done", "echo ran >> log")).code, box.read("log")]).toEqual([0, "ran\n"]);
+    expect((await box.exec("open", "false")).code).toBe(3);
+    expect((await box.exec("new")).error.error).toBe("tool_limit");
+  });
+
   test("only an effect that is admitted leaves a binding, so a loop of refusals does not grow the store", async () => {
     const box = await governed("--budget calls=1");
     for (const effectId of ["a", "a", "b"]) await box.exec(effectId);

@@ -1,4 +1,3 @@
-import { sql } from "../../store/sql.ts";
 import type { Queries } from "../../store/store.ts";
 import { isoTime } from "../../support/clock.ts";
 import { RuntimeError } from "../../support/errors.ts";
@@ -39,7 +38,7 @@ export class Editor {
   /** Gives nothing if the agent exists. */
   async create(command: Extract<Command, { kind: "create" }>, operationId?: string): Promise<Head | undefined> {
     if ((await this.queries.run(records.insertAgent(this.key))) === 0) return undefined;
-    const { at = 0 } = (await this.queries.get<{ at: number }>(sql`SELECT ${this.host.store.now} AS at`)) ?? {};
+    const { at } = records.parseBooks(await this.queries.get(records.lockAgent(this.host.store, this.key)));
     const order = this.#order(command, at, operationId);
     return this.#write(createHead(this.key, crypto.randomUUID(), order), order);
   }

@@ -65,6 +65,6 @@ export class Grant {
   }
 }
 
-function digestOf({ tool, operation, destination, input }: Action): string {
+export function digestOf({ tool, operation, destination, input }: Action): string {
   return digestValue(["action", tool, operation, destination, input]);
 }

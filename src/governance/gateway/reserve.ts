@@ -3,12 +3,11 @@ import { thisProcess } from "../../process/identity.ts";
 import type { Statement } from "../../store/sql.ts";
 import type { Amendment } from "../../store/store.ts";
 import { sleep, stopwatch } from "../../support/clock.ts";
-import { digestValue } from "../../support/digest.ts";
-import { codeOf, RuntimeError } from "../../support/errors.ts";
+import { codeOf } from "../../support/errors.ts";
 import { type Books, belongsTo, lockAgent, parseAgent, parseBooks, selectAgents } from "../agent/records.ts";
-import { conflict, Denial } from "../denial.ts";
+import { Denial } from "../denial.ts";
 import { identifier } from "../identifier.ts";
-import { type Effect, type Held, howToReconcile, type Receipt, receiptOf } from "../ledger/effect.ts";
+import { type Effect, type Held, type Receipt, receiptOf } from "../ledger/effect.ts";
 import * as records from "../ledger/records.ts";
 import { withAdmission } from "../ledger/totals.ts";
 import type { Amounts } from "../limits/amounts.ts";
@@ -17,6 +16,9 @@ import { budgetDenial, capsPassedBy, inFlight, quoteFor, roomUnder } from "./bud
 import { fencedOff, goalNotActive } from "./fences.ts";
 import { type Action, Grant } from "./grant.ts";
 import { Hold } from "./hold.ts";
+import { repeated, requestDigest } from "./repeats.ts";
+
+export { AlreadyApplied } from "./repeats.ts";
 
 export const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 /** Beyond an effect's own timeout, for its holder to wind it down and settle. */
@@ -47,13 +49,6 @@ export interface Reservation {
   /** The effect is a child that this process kills at its timeout. */
   supervised?: boolean;
   signal?: AbortSignal;
-}
-
-/** The very same effect has already succeeded, so it must not be dispatched again. */
-export class AlreadyApplied extends RuntimeError {
-  constructor(readonly receipt: Receipt) {
-    super("already_applied", `effect "${receipt.effectId}" has already succeeded`);
-  }
 }
 
 /** Grants an action and reserves for it. Anything but a `Hold` means that it must not be dispatched. */
@@ -110,7 +105,7 @@ function attempt(
     }
     if (earlier?.[0]) {
       if (!thorough) return LOOK_AGAIN;
-      throw repeated(head.agentId, receipt(earlier[0]), requestDigest(grant, reservation));
+      throw repeated(head.agentId, receipt(earlier[0]), requestDigest(head, grant.digest, reservation));
     }
 
     const holds = holdRows?.map(receipt);
@@ -134,7 +129,7 @@ function admission(grant: Grant, reservation: Reservation, books: Books, quote: 
     sequence: totals.sequence,
     admitted: {
       effectId,
-      requestDigest: requestDigest(grant, reservation),
+      requestDigest: requestDigest(head, grant.digest, reservation),
       ...grant.target,
       quote,
       idempotencyKey,
@@ -162,20 +157,4 @@ function admission(grant: Grant, reservation: Reservation, books: Books, quote: 
     ],
     result: new Hold(host.store, head, effect),
   };
-}
-
-/** The same on every attempt at one effect: it leaves out the binding, and charges that are fitted to the moment. */
-function requestDigest({ binding, digest }: Grant, { effectId, idempotencyKey, charges }: Reservation): string {
-  const declared = typeof charges === "function" ? null : charges;
-  return digestValue(["request", binding.head.governanceId, effectId, idempotencyKey, digest, declared]);
-}
-
-function repeated(agentId: string, earlier: Receipt, digest: string): RuntimeError {
-  const { effectId, requestDigest, state } = earlier;
-  const effect = `effect "${effectId}"`;
-  if (requestDigest !== digest) return conflict(`${effect} was admitted with other content; use a new ID`);
-  if (state === "succeeded") return new AlreadyApplied(earlier);
-  if (state === "not_applied") return conflict(`${effect} was not applied, and is final; try again under a new ID`);
-  const message = state === "admitted" ? `${effect} is still in flight` : howToReconcile(agentId, earlier);
-  return new Denial("effect_requires_reconciliation", message, "unknown_effect");
 }
