@@ -15,7 +15,7 @@ import { show } from "./output.ts";
 import { moduleFlag } from "./run/flags.ts";
 import { configuredHost, hostFiles } from "./run/host.ts";
 import { interruption } from "./signals.ts";
-import { origin } from "./values.ts";
+import { envNames, origin } from "./values.ts";
 
 const MAX_PORT = 65_535;
 
@@ -74,7 +74,7 @@ export default defineCommand({
     // Its token can do all that the owner can.
     refuseInsideTask("serve");
     if (args.host === "") throw usageError("--host needs an address");
-    const [port, webhooks] = [portOf(args.port), webhookRules(args["allow-webhook"], args.env)];
+    const [port, webhooks] = [portOf(args.port), webhookRules(args["allow-webhook"], envNames(args.env))];
     const manifests = args.manifests === undefined ? undefined : fileManifests(resolveWorkspace(args.manifests));
     const files = hostFiles(args, { configuration: findConfiguration(".") });
     await using operator = await openHost(args);

@@ -105,10 +105,11 @@ describe.concurrent("the command", () => {
     const attempts = [
       ["--port", "http"],
       ["--allow-webhook", "https://example.com/only-here"],
+      ["--env", "KEY=value"],
       ["--port", new URL(server.url).port],
     ];
     const results = await Promise.all(attempts.map((flags) => box.run(["serve", ...flags])));
-    expect(results.map(({ error }) => error.error)).toEqual(["usage", "usage", "cannot_listen"]);
+    expect(results.map(({ error }) => error.error)).toEqual(["usage", "usage", "usage", "cannot_listen"]);
   });
 
   test("prints a token that a local command refuses, saying why", async () => {

@@ -49,6 +49,7 @@ describe.skipIf(NO_BROWSER).concurrent("the page", () => {
       .first()
       .waitFor();
     await sees("$0.15 held");
+    await sees("spent today by 2 agents");
     await fits();
 
     await page.getByRole("link", { name: "csv-export" }).click();
@@ -71,6 +72,11 @@ describe.skipIf(NO_BROWSER).concurrent("the page", () => {
     await visit("agents/writer");
     await sees("Not applied");
     await fits();
+
+    await stage.killDriver();
+    await visit("");
+    await sees("Driver lost");
+    expect(await texts(".goal .badge")).toEqual(["Paused", "Paused"]);
   });
 
   test.skipIf(ON_POSTGRES)("follows other processes, and approves and suspends by keyboard alone", async () => {

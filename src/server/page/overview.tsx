@@ -28,12 +28,13 @@ function atWork(goals: number, runs: number): string {
   return `${parts.filter(Boolean).join(" and ") || "Nothing"} at work`;
 }
 
-/** Budgets that renew at different times cannot be added up, so each period has its own sum. */
+/** Budgets that renew at different times cannot be added up, so each period has its own sum, and says whose it is. */
 function spentByPeriod(agents: Status[]): string[] {
-  const budgets = agents.flatMap(({ budgets }) => budgets.usd ?? []);
+  const budgets = agents.flatMap(({ agent, budgets: { usd } }) => (usd ? { agent, ...usd } : []));
   return [...Map.groupBy(budgets, ({ period }) => period)].map(([period, group]) => {
-    const when = period === "day" ? "today" : period ? `this ${period}` : "in all";
-    return `${dollars(group.reduce((sum, { spent }) => sum + spent, 0) / 1e6)} spent ${when}`;
+    const when = period === "day" ? "today" : period ? `this ${period}` : "so far";
+    const who = group.length === 1 ? group[0]?.agent : count(group.length, "agent");
+    return `${dollars(group.reduce((sum, { spent }) => sum + spent, 0) / 1e6)} spent ${when} by ${who}`;
   });
 }
 
