@@ -5,7 +5,7 @@ import { openStore } from "../../src/store/open.ts";
 import { activeAgent, spend } from "../governance/support.ts";
 import { agent, approval, loop, prompt, scriptedModel } from "../run/support.ts";
 import { launchBrowser, NO_BROWSER } from "../server/browser.ts";
-import { served } from "../server/support.ts";
+import { served, tokenFor } from "../server/support.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { median, report } from "./measure.ts";
 
@@ -84,6 +84,8 @@ for (const path of [
 ]) {
   line(`GET ${path}`, await timed(() => server.data(path), 21), 50);
 }
+const as = await tokenFor(box, "guest", ["--tenant", "other"]);
+line("GET /runs?limit=6, another tenant", await timed(() => server.call("/runs?limit=6", { as }), 5), 50);
 
 if (!NO_BROWSER) {
   await using browser = await launchBrowser(box);
