@@ -191,6 +191,13 @@ describe.concurrent("a call", () => {
     ]);
   });
 
+  test("tells a provider that needs it the type of an image at an address", async () => {
+    using mock = modelMock();
+    const content = [{ type: "image", url: "http://127.0.0.1/a.JPG?v=2" }];
+    await ask(mock, "google", { messages: [{ role: "user", content }] });
+    expect(mock.requests[0].body.contents[0].parts[0].fileData.mimeType).toBe("image/jpeg");
+  });
+
   test("passes options under the provider's name into the body, and ignores the others", async () => {
     using mock = modelMock();
     await ask(mock, "local", { options: { temperature: 2, local: { top_k: 3 } } });

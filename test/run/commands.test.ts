@@ -218,3 +218,12 @@ describe.concurrent("stored runs", () => {
     expect(existsSync(box.store)).toBe(false);
   });
 });
+
+test("a repair raises the output limit no further than the profile allows", async () => {
+  using mock = modelMock((_, index) => (index === 0 ? { text: "par", finish: "length" } : "whole"));
+  const box = project(mock, agent([prompt("p", "hello", { maxOutputTokens: 80 })]));
+  const profile = { ...mock.config.models.default, capabilities: { maxOutputTokens: 100 } };
+  box.write("agent-runtime.config.json", { ...mock.config, models: { default: profile } });
+  await box.ok(["run", "a.json"]);
+  expect(mock.requests.map(({ maxOutputTokens }) => maxOutputTokens)).toEqual([80, 100]);
+});

@@ -40,7 +40,7 @@ export function callOptions(
   profile: ModelProfile,
   endpoint: Endpoint,
 ): LanguageModelV4CallOptions {
-  const { messages, outputSchema, toolChoice } = request;
+  const { messages, outputSchema, toolChoice, maxOutputTokens } = request;
   const plainJson = outputSchema && endpoint.driver === "openai-compatible" && !endpoint.supportsStructuredOutputs;
   const tools = request.tools?.length ? request.tools : undefined;
   return {
@@ -48,7 +48,8 @@ export function callOptions(
     tools: tools?.map(({ name, description, inputSchema }) => ({ type: "function", name, description, inputSchema })),
     toolChoice: tools && toolChoice && { type: toolChoice },
     responseFormat: outputSchema && { type: "json", schema: outputSchema },
-    maxOutputTokens: request.maxOutputTokens,
+    // A repair doubles the step's limit, which can take it past the profile's.
+    maxOutputTokens: maxOutputTokens && Math.min(maxOutputTokens, profile.capabilities?.maxOutputTokens ?? Infinity),
     providerOptions: providerOptions(endpoint, profile, outputSchema),
     abortSignal: request.signal,
   };

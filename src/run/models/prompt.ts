@@ -5,6 +5,12 @@ import type { Message, Part } from "./schema.ts";
 
 type ProviderPart = Extract<LanguageModelV4Message, { role: "assistant" }>["content"][number];
 
+/** Packages find the type of inline bytes themselves, but some providers must be told that of an address. */
+function imageTypeAt(url = ""): string {
+  const { type } = Bun.file(URL.parse(url)?.pathname.toLowerCase() ?? "unknown");
+  return type.startsWith("image/") ? type : "image";
+}
+
 function convert(part: Part): ProviderPart {
   switch (part.type) {
     case "text":
@@ -16,7 +22,7 @@ function convert(part: Part): ProviderPart {
     case "file": {
       const [, inlineType, inline] = /^data:([^;,]+)[^,]*;base64,(.*)/s.exec(part.url ?? part.data ?? "") ?? [];
       const data = inline ?? part.data;
-      const mediaType = part.mediaType ?? inlineType ?? "image";
+      const mediaType = part.mediaType ?? inlineType ?? imageTypeAt(part.url);
       const file = { type: "file", mediaType, filename: part.type === "file" ? part.name : undefined } as const;
       if (data) return { ...file, data: { type: "data", data } };
       if (part.url) return { ...file, data: { type: "url", url: new URL(part.url) } };
