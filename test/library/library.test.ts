@@ -252,6 +252,25 @@ describe.concurrent("--runtime-module", () => {
     expect(box.read("out/a.txt")).toBe("QUIET");
   });
 
+  test("shares the binary's own library, so that its errors mean what they say", async () => {
+    const box = sandbox({
+      "node_modules/agent-runtime/package.json": { name: "agent-runtime", exports: "./main.js", type: "module" },
+      "node_modules/agent-runtime/main.js": `export * from "${ROOT}/src/index.ts";`,
+      "host.mjs": `import { EffectError } from "agent-runtime";
+        const call = { id: "1", name: "send", input: {} };
+        export default {
+          models: { generate: async () => ({ content: [{ type: "tool-call", call }], finishReason: "tool-calls" }) },
+          tools: {
+            listTools: async () => [{ name: "send", inputSchema: {} }],
+            executeTool: () => Promise.reject(new EffectError("offline", "no route", "unsent")),
+          },
+        };`,
+      "agent.json": agent([prompt("p", "Send it", { tools: ["send"] })]),
+    });
+    const { json } = await box.run(["run", "start", "agent.json", "--runtime-module=host.mjs"]);
+    expect(json).toMatchObject({ status: "failed", error: { code: "offline" } });
+  });
+
   test.each([
     ["export default { model: {} }", 'unknown adapter "model" (did you mean "models"?)'],
     ["export default { tools: { listTools() {} } }", "tools needs a method executeTool()"],

@@ -16,7 +16,14 @@ export function besideManifest(file: string): HostFiles {
 }
 
 export async function moduleAdapters({ runtimeModule }: HostFiles): Promise<Adapters> {
-  return runtimeModule ? (await import("../../run/runtime-module.ts")).loadRuntimeModule(runtimeModule) : {};
+  if (!runtimeModule) return {};
+  // A second copy of the library would have error classes of its own, which this one would not know.
+  Bun.plugin({
+    name: "agent-runtime",
+    setup: (build) =>
+      void build.module("agent-runtime", async () => ({ loader: "object", exports: await import("../../index.ts") })),
+  });
+  return (await import("../../run/runtime-module.ts")).loadRuntimeModule(runtimeModule);
 }
 
 /** The adapters that a configuration file describes and a runtime module supplies. */
