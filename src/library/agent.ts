@@ -1,8 +1,10 @@
 import { activateAgent, initAgent, suspendAgent } from "../governance/agent/manage.ts";
+import { Denial } from "../governance/denial.ts";
 import { requireDeclared } from "../governance/exec.ts";
-import { bind } from "../governance/gateway/binding.ts";
+import { bindAnew } from "../governance/gateway/binding.ts";
 import type { Hold } from "../governance/gateway/hold.ts";
-import { AlreadyApplied, reserve } from "../governance/gateway/reserve.ts";
+import { AlreadyApplied, refuseRepeat } from "../governance/gateway/repeats.ts";
+import { reserve } from "../governance/gateway/reserve.ts";
 import type { Host } from "../governance/host.ts";
 import type { Receipt } from "../governance/ledger/effect.ts";
 import { type Finding, reconcile } from "../governance/ledger/reconcile.ts";
@@ -66,6 +68,11 @@ async function performUnder<T>(hold: Hold, perform: Perform<T>): Promise<Guarded
   return { repeated: false, value, receipt: await hold.settle(cost) };
 }
 
+function asRepeat(error: unknown): Guarded<never> {
+  if (error instanceof AlreadyApplied) return { repeated: true, receipt: error.receipt };
+  throw error;
+}
+
 /** A governed identity, with its limits and budgets. */
 export class Agent {
   constructor(
@@ -107,7 +114,7 @@ export class Agent {
    * If `perform` throws, the hold stays until the owner reconciles it, unless an `EffectError` says what happened.
    */
   guard<T>(effect: GuardedEffect, perform: Perform<T>): Promise<Guarded<T>> {
-    return this.lifetime.during(() => this.#guard(effect, perform));
+    return this.lifetime.during(() => this.#admit(effect).then((hold) => performUnder(hold, perform), asRepeat));
   }
 
   /** Says what became of an effect whose hold has stayed. */
@@ -116,23 +123,21 @@ export class Agent {
     return reconcile(await this.#host(), this.id, { ...finding, effectId });
   }
 
-  async #guard<T>(effect: GuardedEffect, perform: Perform<T>): Promise<Guarded<T>> {
-    const { charges: declared = {}, input, journal, ...request } = effect;
+  async #admit({ charges: declared = {}, journal, ...effect }: GuardedEffect): Promise<Hold> {
     requireAmounts(declared);
-    const work = { taskId: `guard:${crypto.randomUUID()}`, taskDigest: digestValue([input, declared]) };
+    const request = { ...EFFECTS.exec, input: undefined, ...effect };
     const { host, findMission } = await this.governance(journal);
-    const binding = await bind(host, this.id, { ...work, findMission });
-    const charges = (): Amounts => {
-      requireDeclared(binding.caps, declared);
-      return { calls: 1, ...declared };
-    };
-    let hold: Hold;
     try {
-      hold = await reserve(binding, { ...EFFECTS.exec, ...request, input, charges });
+      const taskDigest = digestValue([request.input, declared]);
+      const binding = await bindAnew(host, this.id, "guard", { taskDigest, findMission });
+      const charges = (): Amounts => {
+        requireDeclared(binding.caps, declared);
+        return { calls: 1, ...declared };
+      };
+      return await reserve(binding, { ...request, charges });
     } catch (error) {
-      if (error instanceof AlreadyApplied) return { repeated: true, receipt: error.receipt };
+      if (error instanceof Denial && !error.pause) await refuseRepeat(host, this.id, request);
       throw error;
     }
-    return performUnder(hold, perform);
   }
 }

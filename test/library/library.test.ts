@@ -306,6 +306,10 @@ describe("an agent in purpose mode", () => {
       { accepted: true },
       { status: "completed" },
     ]);
+    // A program that starts over gets past what is done, though new work would be refused.
+    expect(await runtime.agent("maker").guard({ effectId: "e" }, () => expect.unreachable())).toMatchObject({
+      repeated: true,
+    });
   });
 
   test("can be created", async () => {
