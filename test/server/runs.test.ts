@@ -289,6 +289,19 @@ describe.concurrent("the server's keys", () => {
   });
 });
 
+test.concurrent("a tenant's list is filled from beyond the runs of others", async () => {
+  const box = sandbox({ "ask.json": agent([approval("ask")]) });
+  await box.ok(["governance", "init", "coder", "--tenant", "other"]);
+  for (const id of ["a", "b", "c"]) {
+    await box.run(["run", "start", "ask.json", "--run-id", id, "--agent", "coder", "--tenant", "other"]);
+    await box.run(["run", "start", "ask.json", "--run-id", `not-${id}`]);
+  }
+  await using server = await served(box);
+  const as = await tokenFor(box, "guest", ["--tenant", "other"]);
+  const listed = async (query) => (await server.call(`/runs?${query}`, { as })).data.map(({ runId }) => runId);
+  expect([await listed("limit=2"), await listed("limit=2&before=b")]).toEqual([["c", "b"], ["a"]]);
+});
+
 describe.concurrent("resuming", () => {
   test.skipIf(ON_POSTGRES)("a server that is stopped leaves its runs resumable", async () => {
     await using stage = await setup({ script: (request, index) => (index === 0 ? never() : request.prompt) });

@@ -33,6 +33,8 @@ import { eventStream } from "../sse.ts";
 const { Optional } = Type;
 const MAX_SUBMISSION_BYTES = 16 * 2 ** 20;
 const LONGEST_WAIT_MS = 20_000;
+/** At a time, to get past those of other tenants. */
+const RUNS_SCANNED = 1000;
 const SUBMITTED = "manifest";
 
 const { runId, variables, execution, budget } = AgentRunManifest.properties;
@@ -79,11 +81,14 @@ export function runRoutes(
   }
 
   async function visibleRuns(call: Parties, filter: RunFilter): Promise<RunRecord[]> {
-    const page = await listRuns(runs, filter);
-    const visible = page.filter(({ tenant }) => isInTenant(call, tenant));
-    if (page.length < filter.limit || visible.length === page.length) return visible;
-    const rest = await visibleRuns(call, { ...filter, before: page.at(-1)?.runId });
-    return [...visible, ...rest].slice(0, filter.limit);
+    const visible: RunRecord[] = [];
+    for (let { before, limit } = filter; visible.length < filter.limit; limit = RUNS_SCANNED) {
+      const page = await listRuns(runs, { ...filter, before, limit });
+      visible.push(...page.filter(({ tenant }) => isInTenant(call, tenant)));
+      if (page.length < limit) break;
+      before = page.at(-1)?.runId;
+    }
+    return visible.slice(0, filter.limit);
   }
 
   function requireOwnConfiguration(run: RunRecord): void {
