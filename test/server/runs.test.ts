@@ -202,7 +202,7 @@ describe.concurrent("a submitted manifest", () => {
     const open = await stage.start(["--manifests", "shared"]);
     const subRun = (manifestRef) => [{ id: "child", type: "sub-run", manifestRef }];
     expect(await submit(stage.server, subRun("greet.json"))).toMatchObject(refusal("--manifests"));
-    for (const ref of ["../greet.json", stage.box.path("greet.json")]) {
+    for (const ref of ["../greet.json", "../absent.json", stage.box.path("greet.json")]) {
       expect(await submit(open, subRun(ref))).toMatchObject(refusal("inside"));
     }
     for (const key of ["configuration", "runtimeModule", "journal", "tenant"]) {

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { type Document, readDocument, refusal, validate } from "../../support/document.ts";
 import { RuntimeError } from "../../support/errors.ts";
 import { isInside } from "../../support/files.ts";
@@ -34,8 +34,9 @@ export function fileManifests(root: string): AgentManifestSource {
         CODE,
         `${from ?? root}: "${ref}" must be a relative path inside ${realpathSync(root)}`,
       );
-      if (isAbsolute(ref)) throw outside;
-      if ((await Bun.file(location).exists()) && !isInside(realpathSync(root), realpathSync(location))) throw outside;
+      // The answer for a path outside is the same whether or not a file is there.
+      const locate: (path: string) => string = (await Bun.file(location).exists()) ? realpathSync : resolve;
+      if (isAbsolute(ref) || !isInside(locate(root), locate(location))) throw outside;
       return { location, ...(await readDocument(location, { code: CODE, maxBytes: MAX_FILE_BYTES })) };
     },
   };
