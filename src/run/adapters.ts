@@ -81,13 +81,19 @@ export interface ToolScope {
   signal: AbortSignal;
 }
 
+interface ToolCallContext extends ToolScope, StepCall {
+  idempotencyKey: string;
+  /** An earlier try of this idempotent call may have been applied, so a failure to reach the tool must be thrown. */
+  inDoubt: boolean;
+}
+
 export interface ToolAdapter {
   /** What is wrong with the bindings, or with the tools that steps have `wanted` of them, found without connecting. */
   problems?(connections: ConnectionBinding[], options: { wanted: string[]; offline?: boolean }): string[];
   /** Called as an attempt begins, once for each manifest in the run whose steps use tools. */
   listTools(scope: ToolScope & { wanted: string[] }): Promise<Tool[]>;
   /** An `error` outcome goes to the model. Throwing means that nobody knows, unless an `EffectError` says otherwise. */
-  executeTool(call: ToolCall, context: ToolScope & StepCall & { idempotencyKey: string }): Promise<Outcome>;
+  executeTool(call: ToolCall, context: ToolCallContext): Promise<Outcome>;
   /** Called as the attempt ends, however it ends. */
   release?(runId: string): Promise<void>;
 }

@@ -221,6 +221,18 @@ describe.concurrent("a write that may have happened is never reported as failed"
     expect(await results(ACT)).toEqual([{ content: [{ type: "text", text: "done" }] }]);
   });
 
+  test("when the repeats of an idempotent one are turned away, even after a resume", async () => {
+    const statuses = [502, 429, 429, 429];
+    using server = rpcServer(({ method }) =>
+      method === "tools/call" && statuses.length > 0 ? new Response(null, { status: statuses.shift() }) : undefined,
+    );
+    const { call, engine } = await toolRig(http(server.url, ["act"], { idempotentTools: ["act"] }));
+    const { status, runId } = await call(ACT);
+    expect(status).toBe("failed");
+    expect((await engine.result(await engine.resume({ runId }))).output).toContain("done");
+    expect(new Set(server.calls().map(({ params }) => JSON.stringify(params._meta))).size).toBe(1);
+  });
+
   test.each([
     { code: -32001, message: "MCP error -32001: Request timed out" },
     { code: -32000, message: "Connection closed" },

@@ -27,12 +27,15 @@ export function resultMessage({ id, name }: ToolCall, given: Outcome): Message {
 }
 
 /** Random, since a server would take a later run under the same ID for a repeat. It is committed with the intent. */
-function idempotencyKeyFor(callKey: string, { run: { journal } }: StepContext): string {
+function idempotencyKeyFor(
+  callKey: string,
+  { run: { journal } }: StepContext,
+): { idempotencyKey: string; reused: boolean } {
   const key = callKey.replace("#call", "#key");
   const recorded = journal.recall<string>(key);
   const value = recorded ?? crypto.randomUUID();
   if (!recorded) journal.record(key, value);
-  return value;
+  return { idempotencyKey: value, reused: Boolean(recorded) };
 }
 
 /** Makes one call, or recalls it. A call that fails is the model's to deal with, not the step's. */
@@ -45,7 +48,7 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
     return { error: { code: "tool_not_allowed", message: `there is no tool "${name}"` } };
   }
   const data = { toolCallId: call.id, toolName: name };
-  const idempotencyKey = idempotencyKeyFor(key, context);
+  const { idempotencyKey, reused } = idempotencyKeyFor(key, context);
   const { connections = [] } = context.agent.manifest;
   return performEffect(context, {
     key,
@@ -66,9 +69,10 @@ export async function callTool(call: ToolCall, key: string, step: PromptStep, co
         ? tries * RETRY_DELAY_MS
         : undefined,
     announce: () => emit(context, "model.tool.started", data),
-    async perform() {
+    async perform(tries) {
+      const inDoubt = Boolean(tool?.idempotent) && (reused || tries > 1);
       const outcome =
-        (await adapter?.executeTool(call, { ...stepCall(context, step), connections, idempotencyKey })) ?? {};
+        (await adapter?.executeTool(call, { ...stepCall(context, step), connections, idempotencyKey, inDoubt })) ?? {};
       emit(context, "model.tool.completed", { ...data, failed: outcome.error !== undefined });
       return outcome;
     },

@@ -90,14 +90,14 @@ export function configuredTools(config: Configuration, settings: ToolSettings): 
       return (await Promise.all(lists)).flat();
     },
 
-    async executeTool({ name, input = {} }, { runId, connections: bindings, idempotencyKey, signal }) {
+    async executeTool({ name, input = {} }, { runId, connections: bindings, idempotencyKey, inDoubt, signal }) {
       const grants = knownGrants.getOrInsertComputed(bindings, () => grantsOf(bindings, connections));
       const grant = grants.find((candidate) => candidate.name === name);
       if (!grant) return { error: { code: "tool_not_authorized", message: `no connection allows the tool "${name}"` } };
       if (!isObject(input))
         return { error: { code: "mcp_tool_failed", message: "the arguments must be a JSON object" } };
       const session = await sessionFor(runId, grant);
-      return session.call({ tool: grant.tool, input, idempotencyKey, readOnly: isReadOnly(grant), signal });
+      return session.call({ tool: grant.tool, input, idempotencyKey, inDoubt, readOnly: isReadOnly(grant), signal });
     },
 
     async release(runId) {

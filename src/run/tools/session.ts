@@ -21,6 +21,7 @@ export interface Call {
   tool: string;
   input: Record<string, unknown>;
   idempotencyKey: string;
+  inDoubt: boolean;
   readOnly: boolean;
   signal: AbortSignal;
 }
@@ -69,7 +70,7 @@ export class Session {
 
   /** Throws only if a tool that writes may have run. */
   async call(call: Call, mayReconnect = true): Promise<Outcome> {
-    const { tool, input, idempotencyKey, readOnly, signal } = call;
+    const { tool, input, idempotencyKey, inDoubt, readOnly, signal } = call;
     let link: Link | undefined;
     try {
       link = await this.#connected(signal);
@@ -91,7 +92,9 @@ export class Session {
         return this.call(call, false);
       }
       const failure = this.#failure(error, link?.transport);
-      if (link && !readOnly && !certainFailure(error)) throw failure;
+      // That this try was turned away says nothing of an earlier one, unless the server judged the call itself.
+      const settled = (!link || certainFailure(error)) && (!inDoubt || (link && error instanceof ProtocolError));
+      if (!readOnly && !settled) throw failure;
       return { error: { code: failure.code, message: failure.message } };
     }
   }
