@@ -2,14 +2,16 @@ import { describe, expect, test } from "bun:test";
 import { setBudgets } from "../../src/governance/agent/manage.ts";
 import { reserveTask } from "../../src/governance/gateway/seconds.ts";
 import { reconcile, reconcileAll } from "../../src/governance/ledger/reconcile.ts";
-import { isAlive, ON_POSTGRES, until } from "../support/sandbox.ts";
+import { BINARY, isAlive, ON_POSTGRES, until } from "../support/sandbox.ts";
 import { activeAgent, budgetsOf, caps, failure, governed, newHost, receiptsOf, spend, withClock } from "./support.ts";
 
 const DAY_MS = 86_400_000;
 const UNSHARE = ["unshare", "--map-root-user", "--mount"];
-const canMount =
-  Bun.which("unshare") &&
-  Bun.spawnSync([...UNSHARE, "mount", "-t", "tmpfs", "small", "/tmp"], { env: { PATH: process.env.PATH } }).success;
+const CONTAINER = [...UNSHARE, "--pid", "--mount-proc", "--kill-child"];
+
+const works = (argv) => Bun.which(argv[0]) && Bun.spawnSync(argv, { env: { PATH: process.env.PATH } }).success;
+const canMount = works([...UNSHARE, "mount", "-t", "tmpfs", "small", "/tmp"]);
+const canContain = works([...CONTAINER, "true"]);
 
 async function withTime(budgets) {
   const clock = { at: Date.parse("2030-01-01T12:00:00Z") };
@@ -89,6 +91,19 @@ describe.concurrent.skipIf(ON_POSTGRES || !canMount)("a full disk", () => {
     const script = 'mount -o remount,ro disk; "$AR" governance suspend coder';
     expect((await onSmallDisk(await governed(), script)).error.message).toStartWith('agent "coder" was not suspended');
   });
+});
+
+test.skipIf(ON_POSTGRES || !canContain)("a Task that died with its container does not block the restart", async () => {
+  const box = await withTask("--budget seconds=300", "[ -e started ] || { touch started; sleep 600; }");
+  const container = box.spawn([...CONTAINER, BINARY, "task", "run", "--agent", "coder"]);
+  await until(() => box.exists("started"));
+  expect((await box.run(["task", "run", "--agent", "coder"])).error.message).toContain("spent 0, held 300");
+  expect(await box.effects()).toMatchObject([{ state: "admitted" }]);
+  container.kill("SIGKILL");
+  await container.done;
+  await until(async () => (await box.status()).stuck);
+  await box.ok(["task", "run", "--agent", "coder"]);
+  expect((await box.effects())[0].charges.seconds).toBeLessThan(300);
 });
 
 test("Ctrl-Z does not leave a Task running with nothing to stop it", async () => {

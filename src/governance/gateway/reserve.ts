@@ -1,5 +1,6 @@
 // The admission point: one transaction under the agent's lock checks the fences and budgets and writes the receipt.
 import { thisProcess } from "../../process/identity.ts";
+import { markPresence } from "../../process/presence.ts";
 import type { Statement } from "../../store/sql.ts";
 import type { Amendment } from "../../store/store.ts";
 import { sleep, stopwatch } from "../../support/clock.ts";
@@ -124,6 +125,7 @@ function admission(grant: Grant, reservation: Reservation, books: Books, quote: 
   grant.requireUnexpired();
   const { host, head, caps, taskId, mission, unrecorded } = grant.binding;
   const { effectId, idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, diesWithHolder, supervised } = reservation;
+  const { file } = records.vantageOf(host.store, books.at);
   const totals = withAdmission(books.totals, caps, books.at, quote);
   const effect: Effect<Held> = {
     sequence: totals.sequence,
@@ -144,6 +146,7 @@ function admission(grant: Grant, reservation: Reservation, books: Books, quote: 
       state: "admitted",
       charges: quote,
       holder: thisProcess(),
+      presence: file ? markPresence(file) : undefined,
       deadline: books.at + Math.min(Math.ceil(timeoutMs), (quote.seconds || Infinity) * 1000) + SETTLING_MS,
       diesWithHolder,
       supervised,

@@ -1,11 +1,10 @@
 // Settles effects that died with the process that held them, so that a crash does not wait on the owner.
 import { rmSync, statSync } from "node:fs";
-import { fateOf } from "../../process/identity.ts";
 import { isFile } from "../../store/open.ts";
 import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import { codeOf } from "../../support/errors.ts";
-import type { Admitted, Effect, Held, Vantage } from "./effect.ts";
+import { type Admitted, type Effect, fateOfHolder, type Held, type Vantage } from "./effect.ts";
 import { parseHold, selectHolds, vantageOf } from "./records.ts";
 import { settleEffect } from "./settlement.ts";
 
@@ -35,9 +34,9 @@ export async function settleAbandoned(store: Store, where: Statement): Promise<v
   }
 }
 
-function isAbandoned({ state, holder, deadline }: Held, { at, oneMachine }: Vantage): boolean {
-  const fate = fateOf(holder, oneMachine);
-  return state === "admitted" && (fate === "ended" || (fate === "unknown" && at > deadline));
+function isAbandoned(held: Held, vantage: Vantage): boolean {
+  const fate = fateOfHolder(held, vantage);
+  return held.state === "admitted" && (fate === "ended" || (fate === "unknown" && vantage.at > held.deadline));
 }
 
 function secondsLived({ admitted: { admittedAt, quote } }: Effect, endedBy: number): number {

@@ -1,5 +1,6 @@
 // An effect as the ledger keeps it, and the receipt that people see.
 import { fateOf, type ProcessIdentity } from "../../process/identity.ts";
+import { fateByMark } from "../../process/presence.ts";
 import { isoTime } from "../../support/clock.ts";
 import type { Amounts } from "../limits/amounts.ts";
 import type { Target } from "../limits/rules.ts";
@@ -29,6 +30,8 @@ export interface Held {
   charges: Amounts;
   reason?: string;
   holder: ProcessIdentity;
+  /** The holder's mark of presence beside the store's file. */
+  presence?: number;
   deadline: number;
   /** The effect cannot outlive its holder, so it can be settled without the owner. */
   diesWithHolder?: boolean;
@@ -65,8 +68,13 @@ export interface Receipt extends Omit<Admitted, "admittedAt">, Pick<Outcome, "pr
 /** The moment and place from which a hold is judged. */
 export interface Vantage {
   at: number;
-  /** Every process that uses the store runs on this machine. */
-  oneMachine: boolean;
+  /** The store's file, if it is one. Every process that uses it then runs on this machine. */
+  file?: string;
+}
+
+export function fateOfHolder({ holder, presence }: Held, { file }: Vantage): ReturnType<typeof fateOf> {
+  const fate = fateOf(holder, file !== undefined);
+  return fate === "unknown" && file && presence !== undefined ? fateByMark(file, presence) : fate;
 }
 
 export function isHeld(standing: Held | Outcome): standing is Held {
@@ -74,15 +82,15 @@ export function isHeld(standing: Held | Outcome): standing is Held {
 }
 
 /** Why nobody can be expected to settle this hold; nothing while it is in flight. */
-export function whyStuck(held: Held, { at, oneMachine }: Vantage): string | undefined {
+export function whyStuck(held: Held, vantage: Vantage): string | undefined {
   if (held.state === "indeterminate") return held.reason;
-  const fate = fateOf(held.holder, oneMachine);
+  const fate = fateOfHolder(held, vantage);
   if (fate === "running" && held.supervised) return undefined;
   if (fate === "ended") {
     const outlook = held.diesWithHolder ? "; the agent's next work will" : "";
     return `the process that held it ended without settling it${outlook}`;
   }
-  return at > held.deadline ? `it was not settled by ${isoTime(held.deadline)}` : undefined;
+  return vantage.at > held.deadline ? `it was not settled by ${isoTime(held.deadline)}` : undefined;
 }
 
 export function receiptOf({ sequence, admitted, standing }: Effect, vantage: Vantage): Receipt {

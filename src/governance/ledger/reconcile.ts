@@ -1,5 +1,4 @@
 // The owner's way to say what became of an effect. It dispatches nothing, and works while the agent is suspended.
-import { fateOf } from "../../process/identity.ts";
 import { usageError } from "../../support/errors.ts";
 import { authorize } from "../agent/head.ts";
 import { belongsTo, keyOf, requireAgent } from "../agent/records.ts";
@@ -7,7 +6,7 @@ import { conflict } from "../denial.ts";
 import type { Host } from "../host.ts";
 import { type Amounts, amountOf } from "../limits/amounts.ts";
 import { settleAbandoned } from "./abandoned.ts";
-import { isHeld, type Outcome, type Receipt, whyStuck } from "./effect.ts";
+import { fateOfHolder, isHeld, type Outcome, type Receipt, whyStuck } from "./effect.ts";
 import { listReceipts } from "./receipts.ts";
 import { vantageOf } from "./records.ts";
 import { settleEffect } from "./settlement.ts";
@@ -45,7 +44,7 @@ export async function reconcile(host: Host, agentId: string, reconciliation: Rec
     const unknown = Object.keys(cost).find((budgetId) => amountOf(admitted.quote, budgetId) === undefined);
     if (unknown) throw usageError(`effect "${effectId}" was not charged to a budget ${unknown}`);
     const vantage = vantageOf(store, at);
-    if (isHeld(standing) && !whyStuck(standing, vantage) && fateOf(standing.holder, vantage.oneMachine) === "running") {
+    if (isHeld(standing) && !whyStuck(standing, vantage) && fateOfHolder(standing, vantage) === "running") {
       throw conflict(`effect "${effectId}" is still in flight in process ${standing.holder.pid}; let it end first`);
     }
     return { state: outcome, cost, proof, settledBy: principal.id };

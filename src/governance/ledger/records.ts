@@ -1,5 +1,5 @@
 // The SQL for effects.
-import { isUrl } from "../../store/open.ts";
+import { isFile } from "../../store/open.ts";
 import { type Statement, sql } from "../../store/sql.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentKey } from "../agent/head.ts";
@@ -8,7 +8,7 @@ import type { Effect, Held, Vantage } from "./effect.ts";
 import type { Totals } from "./totals.ts";
 
 export function vantageOf({ location }: Store, at: number): Vantage {
-  return { at, oneMachine: !isUrl(location) };
+  return { at, file: isFile(location) ? location : undefined };
 }
 
 export function selectEffects(key: AgentKey, which: Statement): Statement {
