@@ -24,12 +24,18 @@ export interface Document extends Source {
   value: unknown;
 }
 
+interface DocumentRules extends FileRules {
+  format?: "json" | "yaml";
+  /** What YAML with nothing but comments stands for, if it is not to be refused. */
+  ifEmpty?: object;
+}
+
 /** The one way to read a JSON or YAML file that a person wrote. The format defaults to what the name says. */
-export async function readDocument(path: string, rules: FileRules & { format?: "json" | "yaml" }): Promise<Document> {
+export async function readDocument(path: string, rules: DocumentRules): Promise<Document> {
   const source = { name: path, code: rules.code };
   const text = decodeText(readFile(path, rules), source);
   const format = rules.format ?? (/\.ya?ml$/i.test(path) ? "yaml" : "json");
-  return parseDocument({ ...source, text }, format);
+  return parseDocument({ ...source, text }, format, rules.ifEmpty);
 }
 
 export function decodeText(bytes: Uint8Array, { name, code }: Source): string {
@@ -40,8 +46,12 @@ export function decodeText(bytes: Uint8Array, { name, code }: Source): string {
   }
 }
 
-export async function parseDocument(source: Required<Source>, format: "json" | "yaml"): Promise<Document> {
-  if (format === "yaml") return { ...source, value: (await import("./syntax.ts")).parseYaml(source) };
+export async function parseDocument(
+  source: Required<Source>,
+  format: "json" | "yaml",
+  ifEmpty?: object,
+): Promise<Document> {
+  if (format === "yaml") return { ...source, value: (await import("./syntax.ts")).parseYaml(source, ifEmpty) };
   let value: unknown;
   try {
     value = JSON.parse(source.text);

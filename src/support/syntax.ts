@@ -75,10 +75,11 @@ function syntaxProblems(tree: Tree): Problem[] {
   }));
 }
 
-export function parseYaml(source: Required<Source>): unknown {
+export function parseYaml(source: Required<Source>, ifEmpty?: object): unknown {
   try {
     const tree = parseTree(source.text);
     const problems = syntaxProblems(tree);
+    if (ifEmpty && problems[0] === EMPTY) return ifEmpty;
     if (problems.length > 0) throw describeProblems(source, problems);
     const value: unknown = tree.document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });
     countKeys(value, source);

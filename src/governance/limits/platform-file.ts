@@ -30,7 +30,7 @@ function exists(path: string): boolean {
 }
 
 async function readLimits(path: string): Promise<PlatformLimits> {
-  const document = await readDocument(path, { code, maxBytes: 2 ** 20 });
+  const document = await readDocument(path, { code, maxBytes: 2 ** 20, ifEmpty: {} });
   return validate({ ...document, value: document.value ?? {} }, platformValidator, capProblems);
 }
 
