@@ -214,6 +214,14 @@ describe.concurrent("a submitted manifest", () => {
     );
   });
 
+  test("cannot have one model answer at the price of another", async () => {
+    await using stage = await setup();
+    for (const swap of [{ model: "dear" }, { models: ["dear"] }]) {
+      const model = { provider: "local", model: "mock-model", options: { local: swap } };
+      expect(await submit(stage.server, [prompt("say", "Hello", { model })])).toMatchObject(refusal("another model"));
+    }
+  });
+
   test("is held to its agent's cap, is hidden from other tenants, and is approved by the owner alone", async () => {
     await using stage = await setup();
     const { box, server, mock } = stage;

@@ -10,7 +10,16 @@ import type { ModelNeeds } from "./adapter.ts";
 import { DRIVERS, type Endpoint } from "./drivers.ts";
 import type { ModelReference } from "./schema.ts";
 
+/** Options can enter the request's body as they are, while the call is priced as the model that was named. */
+function refuseModelSwap({ options = {} }: ModelReference): void {
+  for (const [name, given] of Object.entries(options)) {
+    const key = ["model", "models"].find((key) => Object.hasOwn(Object(given), key));
+    if (key) throw new RuntimeError("invalid_config", `options.${name}.${key} may not choose another model`);
+  }
+}
+
 export function profileOf(config: Configuration, reference: ModelReference): ModelProfile {
+  refuseModelSwap(reference);
   if (!("ref" in reference)) return reference;
   const { models = {} } = config;
   const profile = Object.hasOwn(models, reference.ref) ? models[reference.ref] : undefined;
