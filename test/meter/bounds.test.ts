@@ -21,19 +21,12 @@ test.each([
     anthropic,
     said({ type: "tool_result", content: [{ type: "image", source: { type: "url" } }] }),
   ],
-  ["a search tool", anthropic, { tools: [{ type: "web_search_20250305" }] }],
-  ["compaction", anthropic, { context_management: { edits: [{ type: "compact_20260112" }] } }],
   ["an earlier response", responses, { previous_response_id: "resp_1" }],
   ["a stored item", responses, { input: [{ id: "msg_1" }] }],
   [
     "a file in a tool's output",
     responses,
     { input: [{ type: "function_call_output", output: [{ type: "input_file" }] }] },
-  ],
-  [
-    "a tool declared in the input",
-    responses,
-    { input: [{ type: "additional_tools", tools: [{ type: "web_search" }] }] },
   ],
   ["a remote image", chat, said({ type: "image_url", image_url: { url: "https://example.com/a.png" } })],
   ["audio", chat, said({ type: "input_audio" })],
@@ -79,7 +72,6 @@ test("no usage within a quote costs more than it, and the limit is the highest t
     inputTokens: fc.oneof(fc.integer({ min: 1, max: 500_000 }), fc.constant(Infinity)),
     maxOutputTokens: fc.option(fc.integer({ min: 1, max: 128_000 }), { nil: undefined }),
     choices: fc.integer({ min: 1, max: 3 }),
-    searches: fc.nat(3),
     longCache: fc.boolean(),
     audio: fc.boolean(),
   });
@@ -96,7 +88,7 @@ test("no usage within a quote costs more than it, and the limit is the highest t
       const inputTokens = Math.floor(quote.inputTokens * used);
       const cacheWriteTokens = Math.floor(inputTokens * written);
       const usage = {
-        ...{ inputTokens, cacheWriteTokens, searches: demand.searches, outputTokens: limit * demand.choices },
+        ...{ inputTokens, cacheWriteTokens, outputTokens: limit * demand.choices },
         cachedInputTokens: Math.floor((inputTokens - cacheWriteTokens) * read),
         longCacheWriteTokens: demand.longCache ? cacheWriteTokens : 0,
         audioInputTokens: demand.audio ? inputTokens : 0,

@@ -198,8 +198,6 @@ describe.concurrent("the meter", () => {
       [await post("/chat/completions", "null"), "cannot be read"],
       [await it.send("chat", { body: { model: 7 } }), "names no model"],
       [await it.send("chat", { body: { model: "home-made" } }), "prices.yaml"],
-      [await it.send("responses", { body: { tools: [{ type: "image_generation" }] } }), "uses image_generation"],
-      [await it.send("responses", { body: { background: true } }), "background mode"],
       [await it.send("anthropic", { body: { speed: "fast" } }), "the fast tier of claude-haiku-4-5"],
     ];
     for (const [response, said] of refusals) {
@@ -230,12 +228,12 @@ describe.concurrent("the meter", () => {
     for (const _ of replies) await (await it.send("anthropic", { stream: true })).text();
     const { states, effects } = await it.ledger();
     expect(states).toEqual(["not_applied", "succeeded", "succeeded"]);
-    expect(effects[1].charges.tokens).toBe(70);
-    expect(effects[2].charges.tokens).toBeWithin(72, 400);
+    expect(effects[1].charges.tokens).toBe(71);
+    expect(effects[2].charges.tokens).toBeWithin(73, 400);
   });
 
-  test("charges the tier that was used, an hour's cache and searches", async () => {
-    const extra = { cache_creation: { ephemeral_1h_input_tokens: 100 }, server_tool_use: { web_search_requests: 1 } };
+  test("charges the tier that was used, and an hour's cache", async () => {
+    const extra = { cache_creation: { ephemeral_1h_input_tokens: 100 } };
     const priority = Response.json({
       status: "completed",
       service_tier: "priority",
@@ -244,8 +242,8 @@ describe.concurrent("the meter", () => {
     await using it = await metered({ usd: "5" }, ({ wire }) =>
       wire === "anthropic" ? { usage: { input: 100, cacheWrite: 100, output: 0, extra } } : priority,
     );
-    await (await it.send("anthropic", { stream: true, body: { tools: [{ type: "web_search_20250305" }] } })).text();
+    await (await it.send("anthropic", { stream: true })).text();
     await (await it.send("responses")).text();
-    expect((await it.ledger()).effects.map(({ charges }) => charges.usd)).toEqual([200 + 10_000, 250 + 200]);
+    expect((await it.ledger()).effects.map(({ charges }) => charges.usd)).toEqual([200, 250 + 200]);
   });
 });

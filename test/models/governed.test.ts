@@ -30,20 +30,24 @@ describe.concurrent.each(PRICED)("under an agent, the %s driver", (provider) => 
     });
   });
 
-  test("lowers the limit to what remains, and pauses rather than pass on a reply that this cut short", async () => {
-    using mock = modelMock(() => ({ text: "endless", usage: { input: 100, output: 1e6 } }));
-    const { ask, ledger } = await governed(mock, { tokens: 3000 });
-    expect(await failure(ask(provider))).toMatchObject({
-      pause: "budget",
-      message: expect.stringContaining("cut short"),
-    });
-    expect(await failure(ask(provider))).toMatchObject({
-      pause: "budget",
-      message: expect.stringContaining("cap 3000"),
-    });
-    expect(mock.requests).toHaveLength(1);
-    expect((await ledger()).spent.tokens).toBeWithin(1000, 3001);
-  });
+  // Grok's limit does not bound its reasoning, so this budget admits no call to it.
+  test.if(provider !== "xai")(
+    "lowers the limit to what remains, and pauses rather than pass on a reply that this cut short",
+    async () => {
+      using mock = modelMock(() => ({ text: "endless", usage: { input: 100, output: 1e6 } }));
+      const { ask, ledger } = await governed(mock, { tokens: 3000 });
+      expect(await failure(ask(provider))).toMatchObject({
+        pause: "budget",
+        message: expect.stringContaining("cut short"),
+      });
+      expect(await failure(ask(provider))).toMatchObject({
+        pause: "budget",
+        message: expect.stringContaining("cap 3000"),
+      });
+      expect(mock.requests).toHaveLength(1);
+      expect((await ledger()).spent.tokens).toBeWithin(1000, 3001);
+    },
+  );
 
   test.each([true, "reset"])("pays nothing for a rejection, and keeps the hold of a cut stream (%p)", async (cut) => {
     using mock = modelMock((_, index) => [{ status: 429 }, { text: "half", cut }, "whole"][index]);

@@ -1,9 +1,9 @@
 // Sends one model request upstream once it is paid for, and settles it from the reply as that streams past.
 import { messageOf, RuntimeError } from "../../support/errors.ts";
 import { neverSent } from "../../support/http.ts";
-import { capsModels } from "../gateway/binding.ts";
+import { capsModels, hasBudget } from "../gateway/binding.ts";
 import type { ModelFacts } from "../pricing/catalog.ts";
-import { type Demand, inputBound, outputCeiling } from "../pricing/quote.ts";
+import { type Demand, inputBound, longestReply } from "../pricing/quote.ts";
 import type { Conversations, Outline } from "./conversations.ts";
 import { Observer } from "./observer.ts";
 import { type Payer, Payment } from "./payment.ts";
@@ -15,7 +15,7 @@ export interface Outgoing {
   headers: RequestInit["headers"];
   body: string;
   factsOf(model: string): ModelFacts;
-  /** The upstream takes no output limit, so the model's own ceiling must be affordable. */
+  /** The upstream takes no output limit, nor a tier, so the model's longest reply must be affordable. */
   takesNoLimit?: boolean;
   /** The sender has gone: do not start. A reply that has started is still read, to learn its cost. */
   withdrawn?: AbortSignal;
@@ -62,14 +62,15 @@ export async function exchange(payer: Payer, outgoing: Outgoing, earlier: Conver
   const { wire, url, headers, takesNoLimit, withdrawn, signal } = outgoing;
   const { json, demand, outline } = parseRequest(outgoing, earlier);
   const facts = outgoing.factsOf(demand.model);
-  if (takesNoLimit) demand.minOutputTokens = demand.maxOutputTokens = outputCeiling(demand.model, facts);
+  if (takesNoLimit) demand.minOutputTokens = demand.maxOutputTokens = longestReply(demand.model, facts);
   const payment = await Payment.reserve(payer, { demand, facts, destination: url.host, signal: withdrawn ?? signal });
 
   const capped = capsModels(payer.binding);
   const limited = capped && payment.limit !== demand.maxOutputTokens;
   if (limited) wire.setLimit(json, payment.limit);
   const unexpected = capped ? wire.requireUsage?.(json) : undefined;
-  const body = limited || unexpected ? JSON.stringify(json) : outgoing.body;
+  const pinned = hasBudget(payer.binding, "usd") && !takesNoLimit && wire.pinTier?.(json);
+  const body = limited || pinned || unexpected ? JSON.stringify(json) : outgoing.body;
 
   // A sender that can withdraw decides for itself how long a silence may last.
   const timeout = withdrawn === undefined;

@@ -10,6 +10,7 @@ import { loadPriceList } from "../pricing/price-list.ts";
 import type { ConfiguredPrice } from "../pricing/schema.ts";
 import { Conversations } from "./conversations.ts";
 import { exchange } from "./exchange.ts";
+import { Unbounded } from "./payment.ts";
 import { type Child, routeClient } from "./routes.ts";
 import { traceRequest } from "./span.ts";
 import { addSpend, NOTHING_SPENT, type Spend } from "./spend.ts";
@@ -47,7 +48,7 @@ interface MeterOptions {
 export class Meter implements AsyncDisposable {
   /** What the requests so far cost, with the worst case for any whose cost is unknown. */
   spent = NOTHING_SPENT;
-  /** The gateway's last refusal of a request. */
+  /** The gateway's last refusal of a request, unless the child has found a way to do without that. */
   denial: Denial | undefined;
   readonly #secret = crypto.randomUUID();
   readonly #patience: typeof PATIENCE;
@@ -168,6 +169,7 @@ export class Meter implements AsyncDisposable {
       const payer = { binding: this.binding, calls: 0, waitMs: this.#patience.roomMs, onSpend };
       const outgoing = { ...target, wire, body: body ?? "", factsOf, withdrawn, signal: cut };
       const { response, settled } = await exchange(payer, outgoing, this.#conversations);
+      if (this.denial instanceof Unbounded) this.denial = undefined;
       facts.status = response.status;
       respond(await passBack(response, upstream));
       await settled;
@@ -181,7 +183,8 @@ export class Meter implements AsyncDisposable {
 
   /** Every client takes 400 as final; some send again after 402 or 403. */
   #refusal(upstream: Upstream, error: unknown): Response {
-    if (error instanceof Denial) this.denial = error;
+    if (error instanceof Unbounded) this.denial ??= error;
+    else if (error instanceof Denial) this.denial = error;
     const status = !(error instanceof RuntimeError) ? 502 : error.code === "unauthorized" ? 401 : 400;
     const message = upstream.disguise(
       `agent-runtime: ${status === 502 ? "the provider did not answer: " : ""}${messageOf(error)}`,

@@ -1,12 +1,12 @@
 // One model request as one effect: its worst case is reserved first, and its real cost settled afterwards.
 import { Denial } from "../denial.ts";
-import { type Binding, hasBudget } from "../gateway/binding.ts";
+import { type Binding, capsModels, hasBudget } from "../gateway/binding.ts";
 import type { Hold } from "../gateway/hold.ts";
 import { type Reservation, reserve } from "../gateway/reserve.ts";
 import { EFFECTS } from "../limits/rules.ts";
 import type { ModelFacts } from "../pricing/catalog.ts";
-import { costOf, type Price } from "../pricing/price.ts";
-import { type Demand, Quote } from "../pricing/quote.ts";
+import { costOf } from "../pricing/price.ts";
+import { type Demand, Quote, unboundedPart } from "../pricing/quote.ts";
 import { type BilledUsage, tokensOf } from "../pricing/usage.ts";
 import type { Spend } from "./spend.ts";
 
@@ -29,21 +29,22 @@ export interface Order {
   signal?: AbortSignal;
 }
 
-export function priceOf({ tier, unpriced }: Pick<Demand, "tier" | "unpriced">, facts: ModelFacts): Price | undefined {
-  return unpriced ? undefined : facts.price(tier);
-}
-
 export function unknownPrice(
   binding: Binding,
-  { model, tier, unpriced }: Omit<Demand, "inputTokens">,
+  { model, tier }: Pick<Demand, "model" | "tier">,
   facts: ModelFacts,
 ): Denial {
-  const budget = `the usd budget of agent "${binding.head.agentId}" cannot cover`;
   const subject = facts.price() ? `the ${tier} tier of ${model}` : model;
-  const message = unpriced
-    ? `${budget} a request that uses ${unpriced}, which has no known price; turn it off`
-    : `${budget} ${subject}, which has no known price. Choose another model, or give its dollars for a million tokens in ~/.config/agent-runtime/prices.yaml: models: {${JSON.stringify(model)}: {input: N, output: N}}`;
+  const message = `the usd budget of agent "${binding.head.agentId}" cannot cover ${subject}, which has no known price. Choose another model, or give its dollars for a million tokens in ~/.config/agent-runtime/prices.yaml: models: {${JSON.stringify(model)}: {input: N, output: N}}`;
   return new Denial("price_unknown", message, "budget");
+}
+
+/** No budget is large enough for the request, though the work may well go on without it. */
+export class Unbounded extends Denial {
+  constructor({ head }: Binding, part: string) {
+    const message = `the request uses ${part}, whose cost has no known limit, so the budgets of agent "${head.agentId}" cannot cover it. Work without it`;
+    super("cost_unbounded", message, "budget");
+  }
 }
 
 export class Payment {
@@ -60,7 +61,9 @@ export class Payment {
   static async reserve(payer: Payer, order: Order): Promise<Payment> {
     const { binding, calls, waitMs, fence } = payer;
     const { demand, facts, destination, signal } = order;
-    const price = priceOf(demand, facts);
+    const unbounded = unboundedPart(demand);
+    if (unbounded && capsModels(binding)) throw new Unbounded(binding, unbounded);
+    const price = facts.price(demand.tier);
     if (!price && hasBudget(binding, "usd")) throw unknownPrice(binding, demand, facts);
     const quote = new Quote(demand, facts, price);
     let limit = quote.wanted;
@@ -90,7 +93,7 @@ export class Payment {
       await this.hold.settle(undefined, `${demand.model} reported no usage`);
       return this.#countWorstCase();
     }
-    const price = (usage.tier && facts.price(usage.tier)) || priceOf(demand, facts);
+    const price = (usage.tier && facts.price(usage.tier)) || facts.price(demand.tier);
     const { inputTokens = 0, outputTokens = 0 } = usage;
     const usd = price && costOf(price, usage);
     const cost = { tokens: tokensOf(usage), usd: usd ?? 0 };
@@ -98,10 +101,11 @@ export class Payment {
     this.payer.onSpend?.({ inputTokens, outputTokens, usd });
   }
 
-  /** The provider gave up part-way. It cannot have written more tokens than the `bytes` that it sent. */
+  /** The provider gave up part-way. It wrote what it last reported, or at most a token for each of the `bytes` sent. */
   settleFailure(usage: BilledUsage | undefined, bytes: number): Promise<void> {
     const inputTokens = usage?.inputTokens ?? this.quote.inputTokens;
-    return this.settle({ ...usage, inputTokens, outputTokens: Math.min(this.limit, bytes) });
+    const outputTokens = Math.max(usage?.outputTokens ?? 0, Math.min(this.limit, bytes));
+    return this.settle({ ...usage, inputTokens, outputTokens });
   }
 
   async refund(proof: string): Promise<void> {
@@ -117,7 +121,7 @@ export class Payment {
   #countWorstCase(): void {
     const { tokens, usd } = this.quote.charges(this.limit);
     const { inputTokens } = this.quote;
-    const priced = priceOf(this.order.demand, this.order.facts);
+    const priced = this.order.facts.price(this.order.demand.tier);
     this.payer.onSpend?.({ inputTokens, outputTokens: tokens - inputTokens, usd: priced && usd });
   }
 }

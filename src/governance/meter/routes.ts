@@ -18,7 +18,7 @@ const claude: Route = (urlOf) => {
   return { args: ["--settings", JSON.stringify({ env })] };
 };
 
-/** Codex ignores OPENAI_BASE_URL. Its search tool would make every request's worst case a full context window. */
+/** Codex ignores OPENAI_BASE_URL. It would offer the provider's search tool in every request, and all would be refused. */
 const codex: Route = (urlOf, env) => {
   const key = ["CODEX_API_KEY", "OPENAI_API_KEY"].find((name) => env[name]);
   const login = key ? `env_key="${key}"` : "requires_openai_auth=true";

@@ -44,23 +44,32 @@ export class Upstream {
     incoming: Headers,
   ): { url: URL; headers: Headers; takesNoLimit: boolean } | undefined {
     const { defaultURL, loginURL, isLogin, join } = this.vendor;
-    const login = isLogin(incoming);
-    const url = new URL(join(this.#ownURL ?? (login && loginURL ? loginURL : defaultURL), path) + search);
     const headers = endToEnd(incoming);
     // A compressed stream comes in bursts.
     headers.set("accept-encoding", "identity");
-    let exchanged = false;
+    const query = new URLSearchParams(search);
+    const keyed = this.#restoreKeys(headers, query);
+    const login = !keyed && isLogin(incoming);
+    if (this.keys.length > 0 && !keyed && !login) return undefined;
+    const loginBase = login ? loginURL : undefined;
+    const url = new URL(join(this.#ownURL ?? loginBase ?? defaultURL, path));
+    url.search = query.toString();
+    return { url, headers, takesNoLimit: loginBase !== undefined };
+  }
+
+  /** Puts each key in place of its token. False if there was none. */
+  #restoreKeys(headers: Headers, query: URLSearchParams): boolean {
+    let found = false;
     for (const { key, token } of this.keys) {
       for (const name of KEY_HEADERS.filter((name) => headers.get(name)?.replace(/^Bearer /i, "") === token)) {
         headers.set(name, name === "authorization" ? `Bearer ${key}` : key);
-        exchanged = true;
+        found = true;
       }
-      if (url.searchParams.get("key") !== token) continue;
-      url.searchParams.set("key", key);
-      exchanged = true;
+      if (query.get("key") !== token) continue;
+      query.set("key", key);
+      found = true;
     }
-    if (this.keys.length > 0 && !exchanged && !login) return undefined;
-    return { url, headers, takesNoLimit: login && loginURL !== undefined };
+    return found;
   }
 
   /** Text with each key replaced by its token. */

@@ -21,6 +21,11 @@ const OUTPUT_CEILINGS: [RegExp, number][] = [
   [/^gemini-(2\.5|[3-9])/, 65_536],
 ];
 const OTHER_OUTPUT_CEILING = 8192;
+/** For these the figure above is exact. For others it is only a limit that is safe to ask for. */
+const EXACT_CEILING = /^gpt-[5-9](?!.*pro)/;
+/** xAI applies the output limit to visible text alone, so only the window bounds reasoning and tool calls. */
+const WRITES_PAST_LIMIT = /grok/i;
+const WORKS_AT_PROVIDER = /-search-(preview|api)|deep-research|multi-agent|(^|\/)(sonar|compound)|:online$/i;
 
 /** What a request asks of a model. */
 export interface Demand {
@@ -32,15 +37,27 @@ export interface Demand {
   minOutputTokens?: number;
   /** How many replies it asks for, each up to the limit. */
   choices?: number;
-  searches?: number;
   longCache?: boolean;
   audio?: boolean;
   tier?: string;
-  /** Something that it asks for and that has no known price. */
-  unpriced?: string;
+  /** Something that it asks for and that has no known worst case, such as a tool that the provider runs. */
+  unbounded?: string;
 }
 
-export function outputCeiling(model: string, facts: ModelFacts): number {
+export function unboundedPart({ model, unbounded }: Demand): string | undefined {
+  return unbounded ?? (WORKS_AT_PROVIDER.test(model) ? "a model that searches" : undefined);
+}
+
+function windowOf({ contextWindow = LARGEST_CONTEXT }: ModelFacts): number {
+  return contextWindow;
+}
+
+/** The most that a model writes when it is given no limit. */
+export function longestReply(model: string, facts: ModelFacts): number {
+  return EXACT_CEILING.test(model) ? outputCeiling(model, facts) : (facts.maxOutputTokens ?? windowOf(facts));
+}
+
+function outputCeiling(model: string, facts: ModelFacts): number {
   const name = model.toLowerCase().replace(/.*\//, "");
   return facts.maxOutputTokens ?? OUTPUT_CEILINGS.find(([family]) => family.test(name))?.[1] ?? OTHER_OUTPUT_CEILING;
 }
@@ -56,13 +73,15 @@ export class Quote {
   readonly wanted: number;
   readonly #least: number;
   readonly #choices: number;
-  /** In millionths of a micro-dollar: all of the input, and one token of each reply. */
+  /** What no output limit reduces: the tokens, and their cost in millionths of a micro-dollar. */
+  readonly #fixedTokens: number;
   readonly #fixedCost: number;
+  /** The cost of one more token in each reply. */
   readonly #outputRate: number;
 
   constructor(demand: Demand, facts: ModelFacts, price: Price | undefined) {
-    const { choices = 1, searches = 0, longCache, audio, minOutputTokens = 0 } = demand;
-    this.inputTokens = Math.min(demand.inputTokens, facts.contextWindow ?? LARGEST_CONTEXT);
+    const { choices = 1, longCache, audio, minOutputTokens = 0 } = demand;
+    this.inputTokens = Math.min(demand.inputTokens, windowOf(facts));
     this.wanted = demand.maxOutputTokens ?? outputCeiling(demand.model, facts);
     this.#least = Math.min(this.wanted, Math.max(LEAST_OUTPUT, minOutputTokens));
     this.#choices = choices;
@@ -72,15 +91,16 @@ export class Quote {
       longCache ? band.longCacheWrite : 0,
       audio ? band.audioInput : 0,
     ]);
-    const searchRate = Math.max(0, ...bands.map(({ search }) => search));
-    this.#fixedCost = this.inputTokens * Math.max(0, ...inputRates) + searches * searchRate;
+    const unlimited = WRITES_PAST_LIMIT.test(demand.model) ? windowOf(facts) : 0;
     this.#outputRate = choices * Math.max(0, ...bands.map(({ output }) => output));
+    this.#fixedTokens = this.inputTokens + unlimited * choices;
+    this.#fixedCost = this.inputTokens * Math.max(0, ...inputRates) + unlimited * this.#outputRate;
   }
 
   /** The worst case under this output limit. */
   charges(limit: number): { tokens: number; usd: number } {
     return {
-      tokens: this.inputTokens + limit * this.#choices,
+      tokens: this.#fixedTokens + limit * this.#choices,
       usd: Math.ceil((this.#fixedCost + limit * this.#outputRate) / MILLION),
     };
   }
@@ -92,7 +112,7 @@ export class Quote {
   }
 
   #affordable({ tokens = Infinity, usd = Infinity }: Amounts): number {
-    const byTokens = (tokens - this.inputTokens) / this.#choices;
+    const byTokens = (tokens - this.#fixedTokens) / this.#choices;
     const byCost = this.#outputRate > 0 ? (usd * MILLION - this.#fixedCost) / this.#outputRate : Infinity;
     return Math.floor(Math.min(this.wanted, byTokens, byCost));
   }

@@ -38,7 +38,7 @@ export const RECENT_MODELS: Record<string, ModelInfo[]> = {
   ],
   openai: [
     openAi("gpt-6.1-terra", 1, 0.05, 5),
-    openAi("gpt-6.2-sol", 2, 0.2, 10),
+    openAi("gpt-6.2-sol", 2, 0.1, 10),
     openAi("gpt-6.2-astra", 8, 0.4, 40),
     openAi("gpt-6.3-astra", 8, 0.4, 40),
   ],

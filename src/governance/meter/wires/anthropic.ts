@@ -1,9 +1,8 @@
-import { count, DEFAULT_SEARCHES, inlineImage, listOf, sum, type Wire } from "./wire.ts";
+import { count, firstUsed, inlineImage, listOf, sum, type Wire } from "./wire.ts";
 
 const IMAGE_TOKENS = 8192;
 const LEAST_THINKING = 1024;
 const CLIENT_TOOL = /^(custom$|bash_|text_editor_|computer_|memory_)/;
-const PRICED_SERVER_TOOL = /^(web_search_|web_fetch_|tool_search_|mcp_toolset)/;
 /** The definition that the provider adds for a tool of its own design. */
 const BUILT_IN_TOOL_TOKENS = 8192;
 
@@ -11,11 +10,17 @@ interface Cacheable {
   cache_control?: { ttl?: string };
 }
 
+interface Tool extends Cacheable {
+  type?: string;
+}
+
 interface Block extends Cacheable {
   type?: string;
   source?: { type?: string; data?: string };
   file_id?: string;
   content?: string | Block[];
+  /** A tool that is added part-way through a conversation. */
+  tool?: { definition?: Tool };
 }
 
 interface Body extends Cacheable {
@@ -23,7 +28,8 @@ interface Body extends Cacheable {
   max_tokens?: number;
   system?: string | Block[];
   messages?: Block[];
-  tools?: (Cacheable & { type?: string; max_uses?: number })[];
+  tools?: Tool[];
+  thread?: { type?: string };
   thinking?: { type?: string; budget_tokens?: number };
   output_config?: { format?: object };
   context_management?: { edits?: { type?: string }[] };
@@ -61,25 +67,23 @@ function extraTokens({ type, source, file_id }: Block): number {
 
 export const anthropic: Wire<Body, Event> = {
   ask(body) {
-    const tools = listOf(body.tools);
-    const builtIn = tools.map(({ type }) => type ?? "custom").filter((type) => type !== "custom");
-    const serverTools = builtIn.filter((type) => !CLIENT_TOOL.test(type));
+    const { mcp_servers, fallbacks } = body;
     const blocks = [...blocksIn(body.system), ...blocksIn(body.messages)];
-    const compacts = listOf(body.context_management?.edits).some(({ type }) => type?.startsWith("compact"));
-    const grows = serverTools.length > 0 || listOf(body.mcp_servers).length > 0 || compacts;
-    const searchTools = tools.filter(({ type }) => type?.startsWith("web_search_"));
+    const tools = [...listOf(body.tools), ...blocks.flatMap(({ tool }) => tool?.definition ?? [])];
+    const builtIn = tools.map(({ type }) => type ?? "custom").filter((type) => type !== "custom");
+    const stored = body.thread?.type === "continue";
     return {
       model: body.model,
-      extraTokens: grows ? Infinity : sum(blocks.map(extraTokens)) + builtIn.length * BUILT_IN_TOOL_TOKENS,
+      extraTokens: stored ? Infinity : sum(blocks.map(extraTokens)) + builtIn.length * BUILT_IN_TOOL_TOKENS,
       tools: tools.length > 0 || Boolean(body.output_config?.format),
       maxOutputTokens: count(body.max_tokens),
       minOutputTokens: body.thinking?.budget_tokens ? LEAST_THINKING + 1 : undefined,
-      searches: sum(searchTools.map(({ max_uses }) => count(max_uses) ?? DEFAULT_SEARCHES)),
       longCache: [body, ...tools, ...blocks].some(({ cache_control }) => cache_control?.ttl === "1h"),
       tier: [body.speed, body.inference_geo].find((tier) => tier && tier !== "standard" && tier !== "global"),
-      unpriced: Array.isArray(body.fallbacks)
-        ? "fallbacks"
-        : serverTools.find((type) => !PRICED_SERVER_TOOL.test(type)),
+      unbounded:
+        builtIn.find((type) => !CLIENT_TOOL.test(type)) ??
+        listOf(body.context_management?.edits).find(({ type }) => type?.startsWith("compact"))?.type ??
+        firstUsed({ mcp_servers, fallbacks }),
     };
   },
 

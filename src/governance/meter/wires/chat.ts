@@ -1,15 +1,15 @@
 // OpenAI's Chat Completions and the many servers that copy it. Cohere takes the same requests.
-import { count, DEFAULT_SEARCHES, imageAt, listOf, sum, type Wire } from "./wire.ts";
+import { type Cacheable, isOpenAiModel, longerCache, type OpenAiBody, pinTier } from "./openai.ts";
+import { count, firstUsed, imageAt, listOf, sum, type Wire } from "./wire.ts";
 
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
 
-interface Part {
+interface Part extends Cacheable {
   type?: string;
   image_url?: { url?: string };
 }
 
-interface Body {
-  model: string;
+interface Body extends OpenAiBody {
   messages?: { content?: string | Part[]; audio?: object }[];
   tools?: { type?: string }[];
   response_format?: object;
@@ -19,7 +19,8 @@ interface Body {
   stream?: boolean;
   stream_options?: { include_usage?: boolean };
   web_search_options?: object;
-  service_tier?: string;
+  search_parameters?: object;
+  prediction?: object;
 }
 
 interface Usage {
@@ -44,29 +45,33 @@ function extraTokens({ type = "text", image_url }: Part): number {
 
 export const chat: Wire<Body, Event> = {
   ask(body) {
+    const { web_search_options, search_parameters, prediction } = body;
     const messages = listOf(body.messages);
     const parts = messages.flatMap(({ content }) => listOf(content));
     const limits = LIMIT_FIELDS.flatMap((field) => count(body[field]) || []);
-    const grows = body.web_search_options || messages.some(({ audio }) => audio);
     return {
       model: body.model,
-      extraTokens: grows ? Infinity : sum(parts.map(extraTokens)),
+      extraTokens: messages.some(({ audio }) => audio) ? Infinity : sum(parts.map(extraTokens)),
       tools: Boolean(body.tools ?? body.response_format),
       maxOutputTokens: limits.length > 0 ? Math.max(...limits) : undefined,
-      choices: count(body.n) || 1,
-      searches: body.web_search_options ? DEFAULT_SEARCHES : 0,
+      choices: count(Number(body.n)) || 1,
       audio: parts.some(({ type }) => type === "input_audio"),
       tier: body.service_tier,
-      unpriced: listOf(body.tools).find(({ type }) => type && type !== "function" && type !== "custom")?.type,
+      unbounded:
+        listOf(body.tools).find(({ type }) => type && type !== "function" && type !== "custom")?.type ??
+        firstUsed({ web_search_options, search_parameters, prediction }) ??
+        longerCache(body, parts),
     };
   },
 
   setLimit(body, tokens) {
     const present = LIMIT_FIELDS.filter((field) => body[field] != null);
     // OpenAI's newer models refuse the older field, and many other servers ignore the newer one.
-    const usual = /^(gpt-\d|o\d)/.test(body.model) ? "max_completion_tokens" : "max_tokens";
+    const usual = isOpenAiModel(body.model) ? "max_completion_tokens" : "max_tokens";
     for (const field of present.length > 0 ? present : ([usual] as const)) body[field] = tokens;
   },
+
+  pinTier,
 
   requireUsage(body) {
     if (!body.stream || body.stream_options?.include_usage) return undefined;

@@ -1,9 +1,8 @@
-import { count, DEFAULT_SEARCHES, inlineImage, listOf, sum, type Wire } from "./wire.ts";
+import { count, inlineImage, listOf, sum, type Wire } from "./wire.ts";
 
 type Fields = Record<string, unknown>;
 
 const CLIENT_TOOL = /^(function_?declarations|computer_?use)$/i;
-const PRICED_SERVER_TOOL = /^(google_?search|url_?context|code_?execution)/i;
 
 interface Event {
   candidates?: { finishReason?: string; groundingMetadata?: { webSearchQueries?: string[] } }[];
@@ -49,18 +48,16 @@ export const gemini: Wire<Fields, Event> = {
     const config = field(body, "generationConfig");
     const parts = [...each(body, "systemInstruction"), ...each(body, "contents")].flatMap(partsOf);
     const tools = each(body, "tools").flatMap(Object.keys);
-    const serverTools = tools.filter((name) => !CLIENT_TOOL.test(name));
-    const extra = serverTools.length > 0 || field(body, "cachedContent") ? Infinity : sum(parts.map(extraTokens));
+    const extra = field(body, "cachedContent") ? Infinity : sum(parts.map(extraTokens));
     return {
       model: /\/models\/([^/:]+):/.exec(url.pathname)?.[1] ?? "",
       extraTokens: extra,
       tools: tools.length > 0 || Boolean(field(config, "responseMimeType")),
       maxOutputTokens: count(field(config, "maxOutputTokens")) || undefined,
-      choices: Number(field(config, "candidateCount")) || 1,
-      searches: serverTools.length > 0 ? DEFAULT_SEARCHES : 0,
+      choices: count(Number(field(config, "candidateCount"))) || 1,
       audio: extra === Infinity,
       tier: field<string>(body, "serviceTier")?.toLowerCase(),
-      unpriced: serverTools.find((name) => !PRICED_SERVER_TOOL.test(name)),
+      unbounded: tools.find((name) => !CLIENT_TOOL.test(name)),
     };
   },
 

@@ -1,37 +1,41 @@
 // OpenAI's Responses API, which xAI speaks too.
-import { count, DEFAULT_SEARCHES, imageAt, listOf, sum, type Wire } from "./wire.ts";
+import { type Cacheable, longerCache, type OpenAiBody, pinTier } from "./openai.ts";
+import { count, firstUsed, imageAt, listOf, sum, type Wire } from "./wire.ts";
 
-const CLIENT_TOOL = /^(function|custom|namespace|tool_search|local_shell|apply_patch|computer(_use_preview)?)$/;
-const PRICED_SERVER_TOOL = /^(web_search|mcp$)/;
+const CLIENT_TOOL = /^(function|custom|namespace|local_shell|apply_patch|computer(_use_preview)?)$/;
+/** What these found or made is kept at the provider, which reads it back in. */
+const STORED_CALL = /^(web_search|file_search|image_generation|code_interpreter)_call$/;
 
 interface Tool {
   type?: string;
+  execution?: string;
   environment?: { type?: string };
 }
 
-interface Item {
+interface Item extends Cacheable {
   type?: string;
   id?: string;
   role?: string;
   image_url?: string;
+  encrypted_content?: string;
   content?: string | Item[];
   output?: string | Item[] | Item;
   tools?: Tool[];
 }
 
-interface Body {
-  model: string;
+interface Body extends OpenAiBody {
   input?: string | Item[];
   tools?: Tool[];
   text?: { format?: object };
   max_output_tokens?: number;
-  max_tool_calls?: number;
   previous_response_id?: string;
   conversation?: unknown;
   prompt?: unknown;
+  store?: boolean;
   background?: boolean;
   reasoning?: { mode?: string };
-  service_tier?: string;
+  multi_agent?: { enabled?: boolean };
+  context_management?: object[];
 }
 
 interface Reply {
@@ -52,37 +56,53 @@ function itemsIn(items: Item["output"]): Item[] {
   return [items].flat().flatMap((item) => [item, ...itemsIn(item.content), ...itemsIn(item.output)]);
 }
 
-function extraTokens({ type, id, role, image_url }: Item): number {
-  if (type === "input_image" || type === "computer_screenshot") return imageAt(image_url);
-  const isReference = type === "item_reference" || (id && !type && !role);
-  return isReference || (type?.startsWith("input_") && type !== "input_text") ? Infinity : 0;
+function isStored({ type = "", id, role, content, encrypted_content }: Item, { store }: Body): boolean {
+  if (type === "reasoning") return Boolean(id) && !encrypted_content && !content?.length;
+  if (STORED_CALL.test(type)) return store !== false;
+  return type ? type === "item_reference" : Boolean(id) && !role;
 }
 
-function runsAtProvider({ type = "function", environment }: Tool): boolean {
+function extraTokens(item: Item, body: Body): number {
+  const { type, image_url } = item;
+  if (type === "input_image" || type === "computer_screenshot") return imageAt(image_url);
+  return isStored(item, body) || (type?.startsWith("input_") && type !== "input_text") ? Infinity : 0;
+}
+
+function runsAtProvider({ type = "function", execution, environment }: Tool): boolean {
+  if (type === "tool_search") return execution !== "client";
   return type === "shell" ? Boolean(environment?.type?.startsWith("container")) : !CLIENT_TOOL.test(type);
+}
+
+/** A stored prompt can bring tools, and each of the others has the model run more than once or out of sight. */
+function unboundedField({ prompt, background, context_management, multi_agent, reasoning }: Body): string | undefined {
+  return firstUsed({
+    ...{ prompt, background, context_management },
+    multi_agent: multi_agent?.enabled,
+    "reasoning.mode": reasoning?.mode !== "standard" && reasoning?.mode,
+    "persistent reasoning": /persist/.test(JSON.stringify(reasoning ?? {})),
+  });
 }
 
 export const responses: Wire<Body, Event> = {
   ask(body) {
     const items = itemsIn(body.input);
     const tools = [body, ...items].flatMap(({ tools }) => listOf(tools));
-    const serverTools = tools.filter(runsAtProvider).map(({ type = "" }) => type);
-    const grows = serverTools.length > 0 || body.previous_response_id || body.conversation || body.prompt;
-    const unpricedMode = body.background ? "background mode" : body.reasoning?.mode === "pro" ? "pro mode" : undefined;
     return {
       model: body.model,
-      extraTokens: grows ? Infinity : sum(items.map(extraTokens)),
+      extraTokens:
+        body.previous_response_id || body.conversation ? Infinity : sum(items.map((item) => extraTokens(item, body))),
       tools: tools.length > 0 || Boolean(body.text?.format),
       maxOutputTokens: count(body.max_output_tokens),
-      searches: serverTools.length > 0 ? (count(body.max_tool_calls) ?? DEFAULT_SEARCHES) : 0,
       tier: body.service_tier,
-      unpriced: unpricedMode ?? serverTools.find((type) => !PRICED_SERVER_TOOL.test(type)),
+      unbounded: tools.find(runsAtProvider)?.type ?? unboundedField(body) ?? longerCache(body, items),
     };
   },
 
   setLimit(body, tokens) {
     body.max_output_tokens = tokens;
   },
+
+  pinTier,
 
   read(event, reading) {
     const { status, usage, output, service_tier } = event.response ?? event;

@@ -2,15 +2,12 @@
 import type { Demand } from "../../pricing/quote.ts";
 import type { BilledUsage } from "../../pricing/usage.ts";
 
-/** Assumed of a search tool that is given no limit. */
-export const DEFAULT_SEARCHES = 20;
-
 /** Providers scale a picture down, so each has a most that it can cost. This is above the dearest model's. */
 const IMAGE_TOKENS = 65_536;
 
 /** `Demand`, with the input left as a correction to the request's size. */
 export interface Ask extends Omit<Demand, "inputTokens"> {
-  /** Infinity for content that is sent by reference or that a tool at the provider adds. */
+  /** Infinity for content that is sent by reference. */
   extraTokens: number;
   tools: boolean;
 }
@@ -25,6 +22,8 @@ export interface Reading {
 export interface Wire<Body = never, Event = never> {
   ask(body: Body, url: URL): Ask;
   setLimit(body: Body, tokens: number): void;
+  /** Names the tier that was quoted, where the account's settings could choose a dearer one. True if it had to. */
+  pinTier?(body: Body): boolean;
   /** Makes a request ask for usage, if it has to, and gives a test for the event that its sender does not expect. */
   requireUsage?(body: Body): ((event: Event) => boolean) | undefined;
   /** Takes one event of a stream, or a whole reply. */
@@ -42,6 +41,11 @@ export function sum(values: (number | undefined)[]): number {
 
 export function listOf<T>(value: T[] | string | null | undefined): T[] {
   return Array.isArray(value) ? value : [];
+}
+
+/** The first of these fields that a request fills in. */
+export function firstUsed(fields: Record<string, unknown>): string | undefined {
+  return Object.entries(fields).find(([, value]) => (Array.isArray(value) ? value.length > 0 : value))?.[0];
 }
 
 /** An inline picture counts as its bound instead of as its bytes. */
