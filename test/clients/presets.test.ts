@@ -21,6 +21,16 @@ const assistant = (text, more = {}) => ({
 });
 const tokens = { input: 900, output: 100, reasoning: 0, cache: { read: 0, write: 0 } };
 
+/** One request of an earlier turn, and one of this. */
+const CODEX_LOG = ["2020", "2999"]
+  .map((year) => ({
+    timestamp: `${year}-01-01T00:00:00Z`,
+    type: "token_usage_record",
+    payload: { thread_id: "t1", model: "gpt-6.3-astra", usage: { input_tokens: 900, output_tokens: 100 } },
+  }))
+  .map((record) => `'${JSON.stringify(record)}'`)
+  .join(" ");
+
 const EVENTS = {
   claude: {
     says: (text) => [assistant(text)],
@@ -39,10 +49,11 @@ const EVENTS = {
   codex: {
     says: (text) => [{ type: "item.completed", item: { type: "agent_message", text } }],
     toolPrints: (text) => [{ type: "item.completed", item: { type: "command_execution", aggregated_output: text } }],
-    uses: [500, 900].map((input_tokens) => ({
-      type: "turn.completed",
-      usage: { input_tokens, cached_input_tokens: 0, output_tokens: 100 },
-    })),
+    uses: [
+      { type: "thread.started", thread_id: "t1" },
+      { type: "turn.completed", usage: { input_tokens: 900, cached_input_tokens: 0, output_tokens: 100 } },
+    ],
+    logs: `mkdir -p ~/.codex/sessions/2027; printf '%s\\n' ${CODEX_LOG} '{"type":"token_usage_record' >~/.codex/sessions/2027/rollout-0-t1.jsonl`,
     cost: 0.0112,
     limited: [{ type: "turn.failed", error: { message: "Rate limit reached. Please try again in 20ms." } }],
     loggedOut: [{ type: "turn.failed", error: { message: "unexpected status 401 Unauthorized" } }],
@@ -100,7 +111,7 @@ async function scripted(name, turns, { before = "", budgets = [] } = {}) {
 }
 
 describe.concurrent.each(Object.keys(EVENTS))("the %s preset", (name) => {
-  const { says, toolPrints, uses, cost, limited, loggedOut } = EVENTS[name];
+  const { says, toolPrints, uses, logs = "", cost, limited, loggedOut } = EVENTS[name];
 
   test("takes reports from the agent's words and not from a tool's output, and records the cost", async () => {
     const noise = ["not JSON", "null", '{"type":"assistant"}', REPORTS.split("\n")[0]];
@@ -110,12 +121,23 @@ describe.concurrent.each(Object.keys(EVENTS))("the %s preset", (name) => {
         [...noise, ...toolPrints(REPORTS)],
         [...says(`Done.\n${REPORTS}`), ...uses],
       ],
-      { before: FIX },
+      { before: `${FIX}\n${logs}` },
     );
     expect((await box.drive()).json).toMatchObject({ status: "completed", turns: 2 });
     expect(await box.turns()).toMatchObject([{ reports: [] }, { usage: { totalTokens: 1000, estimatedCost: cost } }]);
     expect(box.read("../brief")).toStartWith("# Goal: median");
     expect(box.read("../args")).not.toMatch(/danger|bypass|yolo|--auto$/m);
+  });
+
+  test("is charged, and its agent suspended, for usage that the meter never saw", async () => {
+    using mock = modelMock();
+    const box = await scripted(name, [uses], { before: logs, budgets: ["usd=5", "tokens=9000"] });
+    expect((await box.drive(upstreamsAt(mock))).json.reason).toBe("suspended");
+    expect(await box.status()).toMatchObject({
+      reason: expect.stringContaining("never passed the meter"),
+      budgets: { usd: { spent: Math.round(cost * 1e6) }, tokens: { spent: 1000 } },
+    });
+    expect((await box.turns())[0].usage.estimatedCost).toBe(cost);
   });
 
   test("waits out a rate limit without using a turn or counting a stall", async () => {
@@ -172,6 +194,12 @@ describe.concurrent("a preset", () => {
     expect((await box.turns())[0].output).toContain("unknown option");
   });
 
+  test("has Codex's tokens, though not their cost, when it keeps no log", async () => {
+    const box = await scripted("codex", [EVENTS.codex.uses]);
+    await box.drive({}, "--max-turns", "1");
+    expect((await box.turns())[0].usage).toEqual({ inputTokens: 900, outputTokens: 100, totalTokens: 1000 });
+  });
+
   test("can be interrupted while it waits for a distant reset", async () => {
     const limit = {
       type: "rate_limit_event",
@@ -196,17 +224,6 @@ describe.concurrent("a preset", () => {
     drive.type("\x03");
     await drive.done;
     expect((await box.turns())[0].usage.totalTokens).toBe(12_000);
-  });
-
-  test("that reports usage which the meter never saw is charged, and its agent suspended", async () => {
-    using mock = modelMock();
-    const box = await scripted("claude", [claude.uses], { budgets: ["usd=5", "tokens=9000"] });
-    expect((await box.drive(upstreamsAt(mock))).json.reason).toBe("suspended");
-    expect(await box.status()).toMatchObject({
-      reason: expect.stringContaining("never passed the meter"),
-      budgets: { usd: { spent: 250_000 }, tokens: { spent: 1000 } },
-    });
-    expect((await box.turns())[0].usage.estimatedCost).toBe(0.25);
   });
 });
 

@@ -21,6 +21,7 @@ const CLIENTS = {
     read: (file_path) => ({ name: "Read", input: { file_path } }),
     fix: (file_path) => ({ name: "Edit", input: { file_path, old_string: BUG, new_string: MENDED } }),
     overreach: { name: "Bash", input: { command: "make deploy" } },
+    search: [{ name: "WebSearch", input: { query: "median" } }, "--allowedTools=WebSearch"],
     interactive: ["claude", "-p", "--permission-mode", "acceptEdits", "Begin"],
   },
   codex: {
@@ -56,6 +57,7 @@ const CLIENTS = {
       input: { file_path, instruction: "Sort by number", old_string: BUG, new_string: MENDED },
     }),
     overreach: { name: "run_shell_command", input: { command: "make deploy" } },
+    search: [{ name: "google_web_search", input: { query: "median" } }],
     interactive: ["env", "GEMINI_CLI_TRUST_WORKSPACE=true", "gemini", "--approval-mode", "auto_edit", "-p", "Begin"],
   },
   opencode: {
@@ -163,6 +165,15 @@ describe.each(Object.keys(CLIENTS))("%s", (name) => {
   test.if(Boolean(client.overreach))("stops with the remedy when a denied tool leaves it nowhere", async () => {
     using it = await scene(name, [], (step) => (step ? "I may not." : { toolCalls: [client.overreach] }));
     expect((await it.drive()).json).toMatchObject({ reason: "permission_denied", turns: 1 });
+  });
+
+  test.if(Boolean(client.search))("does without the provider's search tool, and completes the goal", async () => {
+    const [call, ...extra] = client.search;
+    using it = await scene(name, ["usd=5"], (step, file) => (step ? mend(step - 1, file) : { toolCalls: [call] }));
+    expect((await it.drive("--", ...extra)).json).toMatchObject({ status: "completed", turns: 1 });
+    const sent = JSON.stringify(it.mock.requests.map(({ body }) => body));
+    expect(sent).not.toMatch(/"type":"web_search|"googleSearch":/);
+    expect(sent).toContain("Work without it");
   });
 
   test("is briefed by the hook, and sent back by it until the check passes", async () => {
@@ -291,9 +302,15 @@ describe("Codex", () => {
     expect([(await it.box.run(command, { env: it.env })).code, it.mock.requests]).toEqual([3, []]);
   });
 
-  test("is charged, and its agent suspended, for usage that an argument sends past the meter", async () => {
-    using it = await scene("codex", ["usd=5"], () => ({ text: "Hello.", usage: USAGE }));
-    expect((await it.drive("--", "-c", 'model_provider="mock"')).json).toMatchObject({
+  test.each([
+    ["a new thread", [], "Hello."],
+    ["a resumed thread", ["resume", "--last"], "Hello."],
+    ["a turn that fails", [], { status: 400 }],
+  ])("is charged, and its agent suspended, when an argument sends %s past the meter", async (_, extra, ending) => {
+    const work = { toolCalls: [CLIENTS.codex.read("median.sh")], usage: USAGE };
+    using it = await scene("codex", ["usd=5"], (step) => ["Hello.", work][step] ?? ending);
+    await it.drive("--max-turns", "1");
+    expect((await it.drive("--max-turns", "2", "--", "-c", 'model_provider="mock"', ...extra)).json).toMatchObject({
       reason: "suspended",
       message: expect.stringContaining("never passed the meter"),
     });

@@ -1,4 +1,5 @@
 // A client preset as the agent of a drive.
+import type { Spend } from "../../governance/meter/spend.ts";
 import { loadPriceList } from "../../governance/pricing/price-list.ts";
 import { tokensOf } from "../../governance/pricing/usage.ts";
 import { BASE_ENV_NAMES } from "../../process/lookup.ts";
@@ -80,6 +81,11 @@ export function clientAgent(name: ClientName, extra: string[], options: AgentOpt
         if (line.trim() && lastErrors.push(line) > ERROR_LINES_KEPT) lastErrors.shift();
       }, 1000);
 
+      const endTurn = (): Spend => {
+        events.end();
+        return turn.end();
+      };
+
       const result = await run({
         signal: signal ? AbortSignal.any([signal, stop.signal]) : stop.signal,
         onOutput: (chunk) => events.write(chunk),
@@ -88,18 +94,15 @@ export function clientAgent(name: ClientName, extra: string[], options: AgentOpt
           metered = true;
           onSpend(total);
         },
-        reported() {
-          events.end();
-          return turn.reported;
-        },
+        reported: endTurn,
       });
-      events.end();
+      const reported = endTurn();
       errors.end();
       // Clients chatter on standard error, which is of use only when nothing else says what went wrong.
       if (!result.accepted && !turn.failure) for (const line of lastErrors) turn.note(line);
       if (result.exit_code === client.loginExitCode) turn.failure ??= { kind: "login", message: lastErrors.join(" ") };
-      const { spent = turn.reported, setback = setbackOf(client, turn, mask) } = result;
-      return { ...result, setback, spent: tokensOf(spent) < tokensOf(turn.reported) ? turn.reported : spent };
+      const { spent = reported, setback = setbackOf(client, turn, mask) } = result;
+      return { ...result, setback, spent: tokensOf(spent) < tokensOf(reported) ? reported : spent };
     };
   };
   return { secrets, ready };

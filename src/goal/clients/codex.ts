@@ -1,10 +1,15 @@
 import { readFileSync } from "node:fs";
+import { now } from "../../support/clock.ts";
 import type { Client } from "./client.ts";
-import { kindOf } from "./listener.ts";
+import { kindOf, type Used } from "./listener.ts";
 import { resetIn } from "./reset.ts";
 
-/** What the release named in the docs uses when nothing chooses a model. */
-const DEFAULT_MODEL = "gpt-6.3-astra";
+interface Usage {
+  input_tokens: number;
+  cached_input_tokens: number;
+  cache_write_input_tokens?: number;
+  output_tokens: number;
+}
 
 interface Event {
   type: string;
@@ -16,24 +21,44 @@ interface Event {
     tool?: string;
     changes?: { path: string }[];
   };
-  usage?: {
-    input_tokens: number;
-    cached_input_tokens: number;
-    cache_write_input_tokens?: number;
-    output_tokens: number;
-  };
+  thread_id?: string;
+  usage?: Usage;
   message?: string;
   error?: { message: string };
 }
 
-/** Its events do not name the model, which an estimate of their cost needs. */
-function modelOf(extra: string[], { HOME, CODEX_HOME = `${HOME}/.codex` }: Record<string, string>): string {
-  const chosen = /(?:^|\n)(?:-m\n|--model[=\n]|model=)"?([^"\n]+)/.exec(extra.join("\n"))?.[1];
+interface UsageRecord {
+  timestamp: string;
+  payload: { thread_id: string; model: string; usage: Usage };
+}
+
+function usedBy(usage: Usage, model?: string): Used {
+  return {
+    model,
+    inputTokens: usage.input_tokens,
+    cachedInputTokens: usage.cached_input_tokens,
+    cacheWriteTokens: usage.cache_write_input_tokens,
+    outputTokens: usage.output_tokens,
+  };
+}
+
+/** Its events name no model, count a resumed thread from its start, and count nothing of a turn that fails. */
+function logged(
+  thread: string,
+  since: number,
+  { HOME, CODEX_HOME = `${HOME}/.codex` }: Record<string, string>,
+): Used[] {
   try {
-    const { model } = Bun.TOML.parse(readFileSync(`${CODEX_HOME}/config.toml`, "utf8")) as { model?: string };
-    return chosen ?? model ?? DEFAULT_MODEL;
+    const [log = ""] = new Bun.Glob(`**/*-${thread}.jsonl`).scanSync({ cwd: `${CODEX_HOME}/sessions`, absolute: true });
+    const lines = readFileSync(log, "utf8").split("\n").slice(0, -1);
+    return lines
+      .filter((line) => line.includes('"type":"token_usage_record",'))
+      .map((line) => JSON.parse(line) as UsageRecord)
+      .filter(({ timestamp, payload }) => payload.thread_id === thread && Date.parse(timestamp) >= since)
+      .map(({ payload }) => usedBy(payload.usage, payload.model));
   } catch {
-    return chosen ?? DEFAULT_MODEL;
+    // With --ephemeral there is no log, and what the events said stands.
+    return [];
   }
 }
 
@@ -56,7 +81,9 @@ export const codex: Client<Event> = {
   },
 
   reader(turn, { extra, env }) {
-    return ({ type, item, usage, message, error }) => {
+    const since = now();
+    return ({ type, thread_id, item, usage, message, error }) => {
+      if (type === "thread.started") turn.finalAccount = () => logged(`${thread_id}`, since, env);
       if (type === "item.started" && item?.command) turn.called("shell", item);
       if (type === "item.completed" && item) {
         if (item.type === "agent_message") turn.said(item.text);
@@ -68,15 +95,7 @@ export const codex: Client<Event> = {
       if (type === "turn.failed" && error) {
         turn.failed({ kind: kindOf(error.message), message: error.message, resetsAt: resetIn(error.message) });
       }
-      // Its counts are for the whole thread: each replaces the last, and a resumed thread's say nothing of this turn.
-      if (!usage || extra.includes("resume") || extra.includes("fork")) return;
-      turn.used("thread", {
-        model: modelOf(extra, env),
-        inputTokens: usage.input_tokens,
-        cachedInputTokens: usage.cached_input_tokens,
-        cacheWriteTokens: usage.cache_write_input_tokens,
-        outputTokens: usage.output_tokens,
-      });
+      if (usage && !extra.includes("resume") && !extra.includes("fork")) turn.used("thread", usedBy(usage));
     };
   },
 };

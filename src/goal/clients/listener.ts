@@ -40,6 +40,8 @@ export class Listener {
   failure: Failure | undefined;
   /** The tools that the client would not let the agent use. */
   readonly denials = new Set<string>();
+  /** Where a client keeps a better account than its events give. It is asked once the client has ended. */
+  finalAccount: (() => Used[]) | undefined;
   readonly #uses = new Map<string, Spend>();
 
   constructor(
@@ -48,7 +50,7 @@ export class Listener {
   ) {}
 
   /** What the client says that the turn has used so far. */
-  get reported(): Spend {
+  get #reported(): Spend {
     return [...this.#uses.values()].reduce(addSpend, NOTHING_SPENT);
   }
 
@@ -73,13 +75,22 @@ export class Listener {
   /** A later figure under the same `key` replaces an earlier one. */
   used(key: string, used: Used): void {
     this.#uses.set(key, this.#spendOf(used));
-    this.output.spent(this.reported);
+    this.output.spent(this.#reported);
   }
 
   /** The final account, in place of every figure so far. */
   usedInAll(uses: Used[]): void {
-    if (uses.length > 0) this.#uses.clear();
-    for (const [index, used] of uses.entries()) this.used(`total ${index}`, used);
+    if (uses.length === 0) return;
+    this.#uses.clear();
+    for (const [index, used] of uses.entries()) this.#uses.set(`total ${index}`, this.#spendOf(used));
+    this.output.spent(this.#reported);
+  }
+
+  /** What the whole turn used. */
+  end(): Spend {
+    this.usedInAll(this.finalAccount?.() ?? []);
+    this.finalAccount = undefined;
+    return this.#reported;
   }
 
   failed(failure: Failure): void {
