@@ -1,4 +1,4 @@
-import { governanceFor } from "../../src/cli/run/governance.ts";
+import { governanceIn } from "../../src/cli/run/fleet.ts";
 import { listRuns, runStatus } from "../../src/run/runs.ts";
 import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
 import { queueEngine } from "../../src/run/workers/queue-engine.ts";
@@ -54,7 +54,7 @@ export async function fleet({ model, hook, server } = {}) {
     hooks,
     workers,
     spawnWorker,
-    engine: () => queueEngine(store, { governance: (run) => governanceFor(store, run) }),
+    engine: () => queueEngine(store, { governance: governanceIn(store) }),
     worker: (flags, env) => spawnWorker(flags, env).ready,
     submit(runId, manifest, ...flags) {
       box.write(`${runId}.json`, manifest);
