@@ -75,6 +75,10 @@ export function senderFor(store: Store): Promise<PgBoss> {
   });
 }
 
+export async function hasJob(store: Store, job: string): Promise<boolean> {
+  return (await (await senderFor(store)).findJobs(QUEUE, { id: job })).length > 0;
+}
+
 /** The job exists only if the transaction commits. */
 export async function enqueue(store: Store, transaction: Queries, runId: string, job: string): Promise<void> {
   const { send } = transaction as PostgresQueries;

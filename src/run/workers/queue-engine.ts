@@ -5,7 +5,7 @@ import type { Host } from "../adapters.ts";
 import { type ExecutionEngine, readingEngine, recordRun } from "../engine.ts";
 import { preflight } from "../plan/preflight.ts";
 import { addendum, isFinal, noSuchRun, settingsIn, withChanges } from "../runs.ts";
-import { senderFor } from "../store/queue.ts";
+import { hasJob, senderFor } from "../store/queue.ts";
 import type { Settings } from "../store/run-store.ts";
 import { sqlRunStore } from "../store/sql-run-store.ts";
 import { isWithWorkers, newTicket } from "./tickets.ts";
@@ -26,8 +26,11 @@ export async function queueEngine(store: Store, options: QueueOptions = {}): Pro
   // A worker finds its own configuration.
   async function requeue(runId: string, { configuration: _, runtimeModule: __, ...changes }: Settings): Promise<void> {
     const executingHere = await runs.isOwned(runId);
+    // A store that was restored without its queue has runs that no job names.
+    const job = (await runs.find(runId))?.ticket?.job;
+    const lostJob = job && !(await hasJob(store, job)) ? job : undefined;
     const run = await runs.transition(runId, (before) => {
-      if (isFinal(before) || isWithWorkers(before)) return undefined;
+      if (isFinal(before) || (isWithWorkers(before) && before.ticket?.job !== lostJob)) return undefined;
       if (executingHere) throw new RuntimeError("conflict", `another process is executing the run "${runId}"`);
       const checkpoint = addendum(before, { type: "run.queued" });
       return { status: "queued", ticket: newTicket(), settings: withChanges(before.settings, changes), checkpoint };
