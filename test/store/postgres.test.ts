@@ -159,6 +159,11 @@ describe.concurrent.skipIf(NO_POSTGRES)("the URL's password", () => {
     }
   });
 
+  test("is not echoed when --store was left out", async () => {
+    const { error } = await sandbox().run(["run", "worker", `postgres://me:${SECRET}@127.0.0.1/agents`]);
+    expect(error.message).toBe('unexpected argument "postgres://me:***@127.0.0.1/agents"');
+  });
+
   test("is not written into a client's settings", async () => {
     const words = ["goal", "hook", "--print-config", "claude", "--store", `postgres://me:${SECRET}@127.0.0.1/agents`];
     const { code, stdout, stderr } = await sandbox().run(words);
