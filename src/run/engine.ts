@@ -40,7 +40,7 @@ interface LocalEngine extends ExecutionEngine {
   idle(): Promise<unknown>;
 }
 
-interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover"> {
+interface LocalOptions extends Pick<AttemptOptions, "signal" | "takeover" | "attempt"> {
   /** The file that submitted manifests came from, so that problems can name their lines. */
   source?: Pick<Source, "name" | "text">;
 }

@@ -2,11 +2,11 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { keyringFrom, sealInvocation, unseal } from "../../src/run/remote/seal.ts";
 import { failure } from "../governance/support.ts";
-import { agent, hookServer, never, prompt, webhook } from "../run/support.ts";
+import { agent, approval, hookServer, never, prompt, webhook } from "../run/support.ts";
 import { modelMock } from "../support/model-mock.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { BINARY, sandbox, until } from "../support/sandbox.ts";
+import { chain } from "./support.ts";
 
-const chain = (...texts) => agent(texts.map((text) => prompt(text, text)));
 const invocation = (request, action = "run") => ({ protocolVersion: "1.0", action, request });
 
 /** A machine with a store of its own. `invoke` gives the exit code and the lines, the last of each type under its name. */
@@ -66,9 +66,46 @@ describe.concurrent("run worker --stdio", () => {
       "another manifest",
     );
     const second = machine(mock);
-    expect((await second.invoke(resume({ attempt: 3 }))).error.message).toContain("is due attempt 2, not 3");
     expect((await second.invoke(resume())).result.output).toBe("two");
     expect(mock.requests.filter((request) => request.prompt === "one")).toHaveLength(1);
+  });
+
+  test("an attempt may skip those that never began, but may not come twice", async () => {
+    const { invoke } = machine();
+    const request = { manifest: agent([approval("ok")]), runId: "r" };
+    const resume = (attempt) => invoke(invocation({ ...request, attempt, checkpointReference: "r" }, "resume"));
+    expect((await invoke(invocation(request))).error.message).toStartWith("the run is paused: ");
+    expect((await resume(4)).event).toMatchObject({ type: "run.suspended", attempt: 4 });
+    for (const late of [3, 4]) expect((await resume(late)).error.message).toContain("has had attempt 4");
+  });
+
+  test("a machine that crashed in a run takes on what another has done since", async () => {
+    let hangOn = "one";
+    using mock = modelMock(({ prompt }) => (prompt === hangOn ? never() : prompt));
+    const request = { manifest: chain("one", "two"), runId: "r" };
+    const [first, second] = [machine(mock), machine(mock)];
+    async function stoppedIn(box, prompt, signal, input) {
+      const before = mock.requests.length;
+      hangOn = prompt;
+      const stdin = Buffer.from(JSON.stringify(input));
+      const child = Bun.spawn([BINARY, "run", "worker", "--stdio"], {
+        cwd: box.dir,
+        env: { ...box.env, ...mock.env },
+        stdin,
+      });
+      await until(() => mock.requests.slice(before).some((asked) => asked.prompt === prompt));
+      child.kill(signal);
+      await child.exited;
+      return Bun.JSONL.parse(await child.stdout.text()).find(({ type }) => type === "status")?.status.checkpoint;
+    }
+    const resume = (attempt, checkpoint) => invocation({ ...request, attempt, checkpoint }, "resume");
+    const early = await stoppedIn(first, "one", "SIGTERM", invocation(request));
+    await stoppedIn(first, "one", "SIGKILL", resume(2, early));
+    const later = await stoppedIn(second, "two", "SIGTERM", resume(3, early));
+    hangOn = undefined;
+    const before = mock.requests.length;
+    expect((await first.invoke(resume(4, later))).result?.output).toBe("two");
+    expect(mock.requests.slice(before).map(({ prompt }) => prompt)).toEqual(["two"]);
   });
 
   const manifest = agent([]);
@@ -108,7 +145,8 @@ describe.concurrent("run worker --stdio", () => {
     for (const [request, words] of [
       [{ configuration: mock.config }, "baseURL: is not allowed"],
       [{ configuration: { version: "1.0", connections } }, "connections: is not allowed"],
-      [{ configReference: "../outside.json" }, "outside the worker's folder"],
+      [{ configReference: "../outside.json" }, "is not a file in the worker's folder"],
+      [{ configReference: "../missing.json" }, "is not a file in the worker's folder"],
     ]) {
       const { error } = await invoke(invocation({ manifest, ...request }), [
         "--allow-references",

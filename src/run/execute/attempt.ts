@@ -26,13 +26,15 @@ export interface AttemptOptions {
   settings?: Settings;
   /** Claim the run even if another process has it, whose writes are then refused. For a caller that knows better. */
   takeover?: boolean;
+  /** For a caller that numbers attempts itself. By default, one more than the last. */
+  attempt?: number;
 }
 
 async function claim(
   host: Host,
   runId: string,
   plan: Plan,
-  { settings = {}, takeover }: AttemptOptions,
+  { settings = {}, takeover, attempt: wanted }: AttemptOptions,
 ): Promise<RunRecord | undefined> {
   let claimed: Transition | undefined;
   const run = await host.runs.transition(runId, (before) => {
@@ -40,9 +42,13 @@ async function claim(
     if (before.ticket && !takeover) {
       throw new RuntimeError("conflict", `the run "${runId}" was submitted to workers; use run submit or run resume`);
     }
+    const attempt = wanted ?? before.attempt + 1;
+    if (attempt <= before.attempt) {
+      throw new RuntimeError("conflict", `the run "${runId}" has had attempt ${before.attempt}; ask for a later one`);
+    }
     const type = before.attempt === 0 ? "run.started" : "run.resumed";
     const event = { sequence: 1, at: now(), type, data: { manifestId: plan.root.manifest.id } } as const;
-    const checkpoint = { attempt: before.attempt + 1, records: [], events: [event], usage: before.usage };
+    const checkpoint = { attempt, records: [], events: [event], usage: before.usage };
     claimed = { status: "running", checkpoint, settings: withChanges(before.settings, settings) };
     return claimed;
   });
@@ -116,8 +122,9 @@ export async function startAttempt(
   given: Host,
   runId: string,
   { plan, variables }: { plan: Plan; variables: Override[] },
-  { signal, settings, takeover }: AttemptOptions = {},
+  options: AttemptOptions = {},
 ): Promise<{ ended: Promise<void> }> {
+  const { signal, takeover } = options;
   const scope = currentScope();
   const host = scope ? await (await import("../observed.ts")).observedHost(scope, given, runId) : given;
   using held = new DisposableStack();
@@ -128,7 +135,7 @@ export async function startAttempt(
       `another process is executing the run "${runId}"; wait for it, or cancel the run`,
     );
   }
-  const run = await claim(host, runId, plan, { settings, takeover });
+  const run = await claim(host, runId, plan, options);
   if (!run) return { ended: Promise.resolve() };
   const kept = held.move();
   return { ended: execute(host, run, plan, variables, signal).finally(() => kept.dispose()) };

@@ -24,27 +24,30 @@ export async function portableCheckpoint(runs: RunStore, { runId }: RunResult): 
 }
 
 /** Adds what the store lacks, so that seeding which was cut short can be repeated. */
-async function seed(runs: RunStore, runId: string, manifest: AgentManifest, given: PortableCheckpoint): Promise<void> {
-  if (digestValue(manifest) !== given.manifestHash) throw conflict(runId, "was checkpointed under another manifest");
-  await createRun(runs, { runId, manifest, variables: given.variables });
-  for (const checkpoint of given.journal) {
-    await runs.transition(runId, ({ status, attempt, sequence }) => {
-      const isNews = (checkpoint.attempt - attempt || (checkpoint.events[0]?.sequence ?? 0) - sequence) > 0;
-      return isNews && status !== "running" && !isFinal({ status }) ? { status: "interrupted", checkpoint } : undefined;
+async function seed(runs: RunStore, runId: string, { journal }: PortableCheckpoint, takeover = false): Promise<void> {
+  // A run whose process died here is still `running`, and may since have gone on elsewhere.
+  using ownership = await runs.own(runId);
+  if (!ownership && !takeover) throw conflict(runId, "is being executed by another process");
+  for (const checkpoint of journal) {
+    await runs.transition(runId, (run) => {
+      const isNews = (checkpoint.attempt - run.attempt || (checkpoint.events[0]?.sequence ?? 0) - run.sequence) > 0;
+      return isNews && !run.ticket && !isFinal(run) ? { status: "interrupted", checkpoint } : undefined;
     });
   }
 }
 
 async function prepareResume(runs: RunStore, manifest: AgentManifest, request: Request): Promise<string> {
-  const { runId = "", checkpoint, attempt } = request;
-  if (checkpoint) await seed(runs, runId, manifest, checkpoint);
-  const run = await runs.find(runId);
-  if (!run) throw noSuchRun(runId);
-  if (digestValue((await runs.definition(runId)).manifest) !== digestValue(manifest)) {
+  const { runId = "", checkpoint, allowRunningTakeover } = request;
+  const hash = digestValue(manifest);
+  if (checkpoint) {
+    if (hash !== checkpoint.manifestHash) throw conflict(runId, "was checkpointed under another manifest");
+    await createRun(runs, { runId, manifest, variables: checkpoint.variables });
+    await seed(runs, runId, checkpoint, allowRunningTakeover);
+  }
+  if (!(await runs.find(runId))) throw noSuchRun(runId);
+  if (hash !== digestValue((await runs.definition(runId)).manifest)) {
     throw conflict(runId, "was started with another manifest");
   }
-  if (attempt !== run.attempt + 1 && !isFinal(run))
-    throw conflict(runId, `is due attempt ${run.attempt + 1}, not ${attempt}`);
   return runId;
 }
 
@@ -58,7 +61,11 @@ export async function executeInvocation(
   const document = { ...INVOCATION, name: "request.manifest", value: request.manifest };
   const manifest = await loadAgent(document, { source, foreignConditions: host.conditions !== undefined });
   const stop = timeoutMs ? AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]) : signal;
-  const engine = localEngine(host, { signal: stop, takeover });
+  const engine = localEngine(host, {
+    signal: stop,
+    takeover,
+    attempt: action === "resume" ? request.attempt : undefined,
+  });
   const settings = settingsOfRequest(request);
   const runId = request.runId ?? (idempotencyKey && `run_${digestValue(idempotencyKey).slice(-32)}`);
   const handle: ExecutionHandle =
