@@ -1,8 +1,8 @@
 import { refuseInsideTask } from "../process/inside-task.ts";
 import { pickEnv } from "../process/lookup.ts";
-import type { Host } from "../run/adapters.ts";
 import { findConfiguration } from "../run/config/load.ts";
 import { fileManifests } from "../run/manifest/load.ts";
+import { webhookLimits } from "../run/webhook-limits.ts";
 import { enginesOn } from "../server/engines.ts";
 import { serve } from "../server/serve.ts";
 import { usageError } from "../support/errors.ts";
@@ -13,28 +13,14 @@ import { placeFlags } from "./governance/flags.ts";
 import { openHost } from "./governance/host.ts";
 import { show } from "./output.ts";
 import { moduleFlag } from "./run/flags.ts";
-import { configuredHost, hostFiles } from "./run/host.ts";
+import { configuredHost, hostFiles, webhookAllowance } from "./run/host.ts";
 import { interruption } from "./signals.ts";
-import { envNames, origin } from "./values.ts";
 
 const MAX_PORT = 65_535;
 
 function portOf(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
   throw usageError(`--port must be a number from 0 to ${MAX_PORT}, not "${text}"`);
-}
-
-/** A submitted manifest reaches nothing that the flags do not name. */
-function webhookRules(
-  allowed: string[],
-  variables: string[],
-): Pick<Host, "env" | "refuseDestination" | "refuseVariable"> {
-  const origins = allowed.map((text) => origin("allow-webhook", text));
-  return {
-    env: pickEnv(variables),
-    refuseDestination: (to) => (origins.includes(to) ? undefined : `the server needs --allow-webhook ${to}`),
-    refuseVariable: (name) => (variables.includes(name) ? undefined : `the server needs --env ${name}`),
-  };
 }
 
 export default defineCommand({
@@ -74,7 +60,8 @@ export default defineCommand({
     // Its token can do all that the owner can.
     refuseInsideTask("serve");
     if (args.host === "") throw usageError("--host needs an address");
-    const [port, webhooks] = [portOf(args.port), webhookRules(args["allow-webhook"], envNames(args.env))];
+    const port = portOf(args.port);
+    const webhooks = { env: pickEnv(args.env), ...webhookLimits("server", webhookAllowance(args)) };
     const manifests = args.manifests === undefined ? undefined : fileManifests(resolveWorkspace(args.manifests));
     const files = hostFiles(args, { configuration: findConfiguration(".") });
     await using operator = await openHost(args);

@@ -13,8 +13,8 @@ import { code, NO_BUBBLEWRAP } from "../sandbox/support.ts";
 import { modalStandIn } from "../support/modal-stand-in.ts";
 import { modelMock } from "../support/model-mock.ts";
 import { BINARY, sandbox, until } from "../support/sandbox.ts";
+import { chain } from "./support.ts";
 
-const chain = (...texts) => agent(texts.map((text) => prompt(text, text)));
 const KEYS = { AGENT_RUNTIME_MODAL_INVOCATION_KEYS: JSON.stringify({ k1: Buffer.alloc(32, 1).toBase64() }) };
 
 function onModal({ cwd, env, flags, executable = BINARY }, options) {

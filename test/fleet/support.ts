@@ -3,10 +3,12 @@ import { listRuns, runStatus } from "../../src/run/runs.ts";
 import { sqlRunStore } from "../../src/run/store/sql-run-store.ts";
 import { queueEngine } from "../../src/run/workers/queue-engine.ts";
 import { openStore } from "../../src/store/open.ts";
-import { hookServer } from "../run/support.ts";
+import { agent, hookServer, prompt } from "../run/support.ts";
 import { modelMock } from "../support/model-mock.ts";
 import { sharedPostgres } from "../support/postgres.ts";
 import { BINARY, sandbox, until } from "../support/sandbox.ts";
+
+export const chain = (...texts) => agent(texts.map((text) => prompt(text, text)));
 
 /** A store on PostgreSQL, a model, a webhook receiver, and two machines: the submitter's, and the workers' with the keys. */
 export async function fleet({ model, hook, server } = {}) {
@@ -21,8 +23,8 @@ export async function fleet({ model, hook, server } = {}) {
   const workers = new Set();
 
   /** Starts a worker process. `ready` resolves once it takes runs. */
-  function spawnWorker(flags = [], env = mock.env) {
-    const child = Bun.spawn([BINARY, "run", "worker", ...flags], {
+  function spawnWorker(flags = [], env = mock.env, allowed = ["--allow-webhook", hooks.url]) {
+    const child = Bun.spawn([BINARY, "run", "worker", ...allowed, ...flags], {
       cwd: workersBox.dir,
       env: { ...workersBox.env, AGENT_RUNTIME_STORE: url, ...env },
       stderr: "pipe",
@@ -55,7 +57,7 @@ export async function fleet({ model, hook, server } = {}) {
     workers,
     spawnWorker,
     engine: () => queueEngine(store, { governance: governanceIn(store) }),
-    worker: (flags, env) => spawnWorker(flags, env).ready,
+    worker: (...options) => spawnWorker(...options).ready,
     submit(runId, manifest, ...flags) {
       box.write(`${runId}.json`, manifest);
       return box.ok(["run", "submit", `${runId}.json`, "--run-id", runId, ...flags]);
@@ -64,6 +66,8 @@ export async function fleet({ model, hook, server } = {}) {
     status: (runId) => runStatus(runs, runId),
     reaches: (runId, status) => until(async () => (await runStatus(runs, runId)).status === status),
     list: () => listRuns(runs, { limit: 100_000 }),
+    /** The queue's table. */
+    jobs: `${store.address().schema}_queue.job`,
     prompts: () => mock.requests.map(({ prompt }) => prompt),
     async [Symbol.asyncDispose]() {
       for (const worker of workers) worker.kill("SIGKILL");

@@ -5,11 +5,9 @@ import { failure } from "../governance/support.ts";
 import { agent, approval, checked, loop, never, prompt, scriptedModel, webhook } from "../run/support.ts";
 import { NO_POSTGRES } from "../support/postgres.ts";
 import { sandbox, until } from "../support/sandbox.ts";
-import { fleet } from "./support.ts";
+import { chain, fleet } from "./support.ts";
 
-const chain = (...texts) => agent(texts.map((text) => prompt(text, text)));
-const jobs = (f) =>
-  f.store.send({ text: `SELECT state FROM ${f.store.address().schema}_queue.job` }).then(({ rows }) => rows);
+const jobs = (f) => f.store.send({ text: `SELECT state FROM ${f.jobs}` }).then(({ rows }) => rows);
 
 describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
   test("a run waits for a worker, which uses its own configuration and keys", async () => {
@@ -57,7 +55,7 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
   test("a run whose job cannot be written is not recorded", async () => {
     await using f = await fleet();
     const engine = await f.engine();
-    await f.store.send({ text: `ALTER TABLE ${f.store.address().schema}_queue.job ADD CHECK (false)` });
+    await f.store.send({ text: `ALTER TABLE ${f.jobs} ADD CHECK (false)` });
     expect((await failure(engine.submit({ runId: "r", manifest: await checked(chain("one")) }))).code).toBe("store_io");
     expect(await f.store.all(sql`SELECT id FROM runs`)).toEqual([]);
   });
@@ -79,12 +77,43 @@ describe.concurrent.skipIf(NO_POSTGRES)("submitting", () => {
     expect(JSON.parse(stdout.trim().split("\n").at(-1)).result).toMatchObject({ status: "completed", output: "one" });
   });
 
+  test("a run whose job is gone, as after restoring a store without its queue, can be queued again", async () => {
+    await using f = await fleet();
+    await f.submit("r", chain("one"));
+    await f.store.send({ text: `DELETE FROM ${f.jobs}` });
+    await Promise.all([1, 2].map(() => f.submit("r", chain("one"))));
+    expect(await jobs(f)).toHaveLength(1);
+    await f.worker();
+    expect((await f.wait("r")).json.output).toBe("one");
+  });
+
+  test("by default a worker sends no webhook, in the command or in the library", async () => {
+    await using f = await fleet();
+    await f.submit("r", agent([webhook("w", f.hooks.url)]));
+    const worker = await f.worker([], {}, []);
+    expect((await f.wait("r")).error?.message).toContain(`--allow-webhook ${f.hooks.url}`);
+    worker.kill("SIGTERM");
+    await worker.exited;
+
+    await using runtime = await openRuntime({ store: f.url, env: {} });
+    const engine = await runtime.queue();
+    for (const [allowWebhook, status] of [
+      [undefined, "failed"],
+      [[f.hooks.url], "completed"],
+    ]) {
+      const own = await runtime.work({ concurrency: 1, allowWebhook });
+      expect((await engine.result(await engine.resume({ runId: "r" }))).status).toBe(status);
+      await own.drain();
+    }
+    expect(f.hooks.requests).toHaveLength(1);
+  });
+
   test("a manifest reads only the variables, and posts only to the origins, that the worker allows", async () => {
     await using f = await fleet();
-    await f.worker(["--allow-webhook", f.hooks.url, "--env", "SHARED"], { SHARED: "yes" });
+    await f.worker(["--env", "SHARED"], { SHARED: "yes" });
     await f.submit("thief", agent([webhook("w", f.hooks.url, { headers: { x: { env: "AGENT_RUNTIME_STORE" } } })]));
     await f.submit("stray", agent([webhook("w", f.mock.url)]));
-    expect((await f.wait("thief")).error.message).toContain("lets no manifest read AGENT_RUNTIME_STORE");
+    expect((await f.wait("thief")).error.message).toContain("needs --env AGENT_RUNTIME_STORE");
     expect((await f.wait("stray")).error.message).toContain(`--allow-webhook ${f.mock.url}`);
     await f.submit("fair", agent([webhook("w", f.hooks.url, { headers: { x: { env: "SHARED" } } })]));
     await f.wait("fair");
@@ -190,66 +219,5 @@ describe.concurrent.skipIf(NO_POSTGRES)("working", () => {
     gate.resolve("done");
     for (const runId of ["a", "b"]) expect((await f.wait(runId)).json.reason).toBe("suspended");
     expect(f.prompts()).toEqual(["one", "one"]);
-  });
-
-  test("a killed worker's run is taken over from its last checkpoint", async () => {
-    await using f = await fleet({ model: ({ prompt }, index) => (index === 1 ? never() : prompt) });
-    const first = await f.worker();
-    await f.submit("r", chain("one", "two", "three"));
-    await until(() => f.mock.requests.length === 2);
-    await f.worker();
-    first.kill("SIGKILL");
-    expect((await f.wait("r")).json.output).toBe("three");
-    expect(f.prompts()).toEqual(["one", "two", "two", "three"]);
-  });
-
-  test("a frozen worker's run is taken over, and on waking it can neither record nor reserve", async () => {
-    const [late, hold] = [Promise.withResolvers(), Promise.withResolvers()];
-    await using f = await fleet({ model: (_, index) => [late.promise, hold.promise][index] ?? "other" });
-    await f.ok(["governance", "init", "coder"]);
-    const first = await f.worker(["--concurrency", "1"]);
-    const steps = [prompt("a", "one", { outputVariable: "a" }), webhook("w", `${f.hooks.url}/{{a}}`)];
-    await f.submit("r", agent(steps), "--agent", "coder");
-    await until(() => f.mock.requests.length === 1);
-    first.kill("SIGSTOP");
-    await f.worker(["--concurrency", "1"]);
-    await until(() => f.mock.requests.length === 2);
-    late.resolve("stale");
-    first.kill("SIGCONT");
-    // The other worker's only slot is taken, so this shows that the first has let go and still works.
-    await f.submit("next", chain("next"));
-    await f.reaches("next", "completed");
-    hold.resolve("fresh");
-    expect((await f.wait("r")).json.status).toBe("completed");
-    expect(f.hooks.requests.map(({ path }) => path)).toEqual(["/fresh"]);
-  });
-
-  test("a run that keeps killing its workers fails with the reason, and spares the run beside it", async () => {
-    const over = Promise.withResolvers();
-    let killed = 0;
-    await using f = await fleet({
-      async model({ prompt }) {
-        if (prompt === "slow") return Promise.race([over.promise, Bun.sleep(1500).then(() => "done")]);
-        const [worker] = f.workers;
-        worker.kill("SIGKILL");
-        await worker.exited;
-        killed++;
-        // Stands in for the ten seconds in which a heartbeat lapses.
-        await f.store.send({
-          text: `UPDATE ${f.store.address().schema}_queue.job SET heartbeat_on = now() - interval '1 min'`,
-        });
-        f.spawnWorker();
-        return never();
-      },
-    });
-    await f.submit("bystander", chain("slow"));
-    await f.submit("poison", chain("boom"));
-    f.spawnWorker();
-    expect((await f.wait("poison")).error).toMatchObject({
-      error: "workers_lost",
-      message: expect.stringContaining("5 workers"),
-    });
-    over.resolve("done");
-    expect([(await f.wait("bystander")).json.status, killed]).toEqual(["completed", 5]);
   });
 });

@@ -2,6 +2,8 @@ import { dirname, resolve } from "node:path";
 import { findConfiguration, loadConfiguration } from "../../run/config/load.ts";
 import { type Adapters, type ConfiguredHost, hostOf } from "../../run/host.ts";
 import type { Settings } from "../../run/store/run-store.ts";
+import type { WebhookAllowance } from "../../run/webhook-limits.ts";
+import { envNames, origin } from "../values.ts";
 
 type HostFiles = Pick<Settings, "configuration" | "runtimeModule">;
 
@@ -13,6 +15,10 @@ export function hostFiles(args: { config?: string; "runtime-module"?: string }, 
 
 export function besideManifest(file: string): HostFiles {
   return { configuration: findConfiguration(dirname(file)) };
+}
+
+export function webhookAllowance(args: { "allow-webhook": string[]; env: string[] }): WebhookAllowance {
+  return { allowWebhook: args["allow-webhook"].map((text) => origin("allow-webhook", text)), env: envNames(args.env) };
 }
 
 export async function moduleAdapters({ runtimeModule }: HostFiles): Promise<Adapters> {

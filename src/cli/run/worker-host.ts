@@ -5,10 +5,8 @@ import { findConfiguration } from "../../run/config/load.ts";
 import type { Configuration } from "../../run/config/schema.ts";
 import type { ModelAdapter } from "../../run/models/adapter.ts";
 import { configuredModels } from "../../run/models/configured.ts";
-import { onlyVariables } from "../../run/workers/variables.ts";
 import { type Args, type Flags, storeFlag } from "../command.ts";
 import { eventsFlag } from "../events-flag.ts";
-import { envNames, origin } from "../values.ts";
 import { moduleFlag } from "./flags.ts";
 import { configuredHost, hostFiles } from "./host.ts";
 
@@ -32,7 +30,7 @@ export const workerFlags = {
     type: "string",
     multiple: true,
     valueHint: "origin",
-    description: "Send webhooks only here; by default anywhere, but with --stdio nowhere",
+    description: "Where runs may send webhooks; by default nowhere",
   },
   env: { type: "string", multiple: true, valueHint: "name", description: "A variable that their headers may read" },
   ...eventsFlag,
@@ -50,14 +48,6 @@ function inlineModels(configuration: Configuration): ModelAdapter {
 }
 
 export async function workerHost(args: WorkerArgs, inline?: Configuration): Promise<Omit<Host, "runs">> {
-  const origins = args["allow-webhook"].map((text) => origin("allow-webhook", text));
-  const anywhere = origins.length === 0 && !args.stdio;
   const adapters = await configuredHost(hostFiles(args, { configuration: findConfiguration(".") }));
-  return {
-    ...adapters,
-    ...(inline && { models: inlineModels(inline) }),
-    refuseVariable: onlyVariables(envNames(args.env)),
-    refuseDestination: (origin) =>
-      anywhere || origins.includes(origin) ? undefined : `the worker needs --allow-webhook ${origin}`,
-  };
+  return { ...adapters, ...(inline && { models: inlineModels(inline) }) };
 }

@@ -1,5 +1,5 @@
 // `run worker --stdio`: one invocation in, protocol lines out.
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import type { AgentManifestSource, Host } from "../../run/adapters.ts";
 import { runDetails } from "../../run/details.ts";
 import { fileManifests } from "../../run/manifest/load.ts";
@@ -10,6 +10,7 @@ import { relayedHost } from "../../run/remote/relay.ts";
 import type { Invocation } from "../../run/remote/schema.ts";
 import type { RunResult } from "../../run/runs.ts";
 import { sqlRunStore } from "../../run/store/sql-run-store.ts";
+import { webhookLimits } from "../../run/webhook-limits.ts";
 import { openStore } from "../../store/open.ts";
 import { isoTime } from "../../support/clock.ts";
 import { decodeText } from "../../support/document.ts";
@@ -18,6 +19,7 @@ import { isInside } from "../../support/files.ts";
 import { EXIT } from "../command.ts";
 import { interruption } from "../signals.ts";
 import { governanceIn } from "./fleet.ts";
+import { webhookAllowance } from "./host.ts";
 import { LineWriter } from "./lines.ts";
 import { statusOf } from "./summary.ts";
 import { type WorkerArgs, workerHost } from "./worker-host.ts";
@@ -44,9 +46,9 @@ async function wholeInput(): Promise<string> {
 
 function fileHere(reference: string | undefined): string | undefined {
   if (reference === undefined) return undefined;
-  const path = realpathSync(reference);
-  if (isInside(realpathSync("."), path)) return path;
-  throw new RuntimeError(INVOCATION.code, `"${reference}" is outside the worker's folder`);
+  const path = existsSync(reference) && realpathSync(reference);
+  if (path && isInside(realpathSync("."), path)) return path;
+  throw new RuntimeError(INVOCATION.code, `"${reference}" is not a file in the worker's folder`);
 }
 
 async function adaptersFor(args: WorkerArgs, { request }: Invocation): Promise<Omit<Host, "runs">> {
@@ -73,6 +75,7 @@ async function serve(args: WorkerArgs, say: (message: WorkerMessage) => void): P
   const adapters = await adaptersFor(args, invocation);
   const host: Host = {
     ...adapters,
+    ...webhookLimits("worker", webhookAllowance(args)),
     ...(lines ? relayedHost((call) => say({ type: "call", call }), lines) : await storedHost(args)),
     sinks: [...(adapters.sinks ?? []), { emit: (event) => say({ type: "event", event }) }],
   };
@@ -83,9 +86,8 @@ async function serve(args: WorkerArgs, say: (message: WorkerMessage) => void): P
     return say({ type: "result", result: lines ? { runId: run.runId } : await resultOf(host, run) });
   const checkpoint = lines || run.status === "cancelled" ? undefined : await portableCheckpoint(host.runs, run);
   say({ type: "status", status: { ...statusOf(run, args.store), checkpoint } });
-  const { code = run.pause?.reason ?? run.status, message = run.pause?.message ?? `the run was ${run.status}` } =
-    run.error ?? {};
-  throw new RuntimeError(code, message);
+  if (run.pause) throw new RuntimeError(run.pause.reason, `the run is paused: ${run.pause.message}`);
+  throw new RuntimeError(run.error?.code ?? run.status, run.error?.message ?? `the run was ${run.status}`);
 }
 
 async function storedHost(args: WorkerArgs): Promise<Host> {

@@ -7,6 +7,7 @@ import { show } from "../output.ts";
 import { interruption } from "../signals.ts";
 import { positiveInteger } from "../values.ts";
 import { governanceIn, openSharedStore } from "./fleet.ts";
+import { webhookAllowance } from "./host.ts";
 import { stdioFlags, type WorkerArgs, workerFlags, workerHost } from "./worker-host.ts";
 
 const MAX_CONCURRENCY = 1000;
@@ -24,12 +25,13 @@ const log: EventSink = {
 async function workOnQueue(args: WorkerArgs): Promise<undefined> {
   const concurrency = positiveInteger("concurrency", args.concurrency ?? "10");
   if (concurrency > MAX_CONCURRENCY) throw usageError(`--concurrency must be at most ${MAX_CONCURRENCY}`);
+  const allowance = webhookAllowance(args);
   const adapters = await workerHost(args);
   const store = await openSharedStore("run worker", args.store);
   const { startWorker } = await import("../../run/workers/worker.ts");
   const stopped = new Promise((resolve) => interruption().addEventListener("abort", resolve));
   const host = { ...adapters, governance: governanceIn(store), sinks: [...(adapters.sinks ?? []), log] };
-  const worker = await startWorker(store, host, { concurrency, env: args.env, onProblem: reportFailure });
+  const worker = await startWorker(store, host, { concurrency, ...allowance, onProblem: reportFailure });
   await show({ type: "ready", concurrency }, async () => (await views()).readyView(store.location, concurrency));
   await stopped;
   const drained = worker.drain();

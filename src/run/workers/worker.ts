@@ -5,8 +5,8 @@ import { RuntimeError } from "../../support/errors.ts";
 import type { Host } from "../adapters.ts";
 import { type JobData, QUEUE, startBoss } from "../store/queue.ts";
 import { sqlRunStore } from "../store/sql-run-store.ts";
+import { type WebhookAllowance, webhookLimits } from "../webhook-limits.ts";
 import { type Shift, takeDelivery } from "./delivery.ts";
-import { onlyVariables } from "./variables.ts";
 
 const DEFAULT_DRAIN_MS = 25_000;
 const LOOKOUTS = 2;
@@ -17,11 +17,9 @@ const SUPERVISION = { useListenNotify: true, superviseIntervalSeconds: 1, monito
 // A job that is delivered again sends no notification.
 const POLLING = { pollingIntervalSeconds: 1, notifyPollingIntervalSeconds: 1, heartbeatRefreshSeconds: 2 };
 
-export interface WorkerOptions {
+export interface WorkerOptions extends WebhookAllowance {
   /** How many runs it executes at once. */
   concurrency: number;
-  /** The variables that a manifest may read as a webhook's headers. By default, none. */
-  env?: string[];
   /** Hears of trouble that the worker carries on through, such as an outage of the store. */
   onProblem?(error: RuntimeError): void;
 }
@@ -44,7 +42,7 @@ function oneAtATime(): Shift["alone"] {
 export async function startWorker(
   store: Store,
   adapters: Omit<Host, "runs">,
-  { concurrency, env = [], onProblem = () => {} }: WorkerOptions,
+  { concurrency, onProblem = () => {}, ...allowance }: WorkerOptions,
 ): Promise<Worker> {
   // In an outage every slot meets the same error every second.
   let sinceReport: (() => number) | undefined;
@@ -60,7 +58,7 @@ export async function startWorker(
   const boss = await startBoss(store, SUPERVISION, report);
   const draining = new AbortController();
   const leaving = new AbortController();
-  const host = { ...adapters, refuseVariable: onlyVariables(env), runs: sqlRunStore(store) };
+  const host = { ...adapters, ...webhookLimits("worker", allowance), runs: sqlRunStore(store) };
   const shift: Shift = { host, draining: draining.signal, leaving: leaving.signal, alone: oneAtATime() };
 
   async function handle({ id, retryCount, data }: Job<JobData>): Promise<void> {
