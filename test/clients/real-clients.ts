@@ -296,6 +296,14 @@ test.each([
 });
 
 describe("Codex", () => {
+  test("has its stored key passed through", async () => {
+    using it = await scene("codex", ["usd=5"], () => "Hello.");
+    it.box.write("../.codex/auth.json", { OPENAI_API_KEY: "dummy-stored" });
+    await it.box.drive("codex", { ...it.env, CODEX_API_KEY: undefined }, "--max-turns", "1");
+    expect(it.mock.requests).toMatchObject([{ headers: { authorization: "Bearer dummy-stored" } }]);
+    expect((await it.box.status()).budgets.usd.spent).toBe(billed(it.mock));
+  });
+
   test("is held to the cap under governance meter, whatever provider its settings name", async () => {
     using it = await scene("codex", ["usd=0.01"], () => "Hello.");
     const command = ["governance", "meter", "coder", "--", "codex", "exec", "--skip-git-repo-check", "Hello"];

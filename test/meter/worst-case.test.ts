@@ -114,3 +114,12 @@ test("thinking that was reported before an error is charged, though it was never
   await (await it.send("gemini", { stream: true })).text();
   expect((await it.ledger()).spent.tokens).toBe(5010);
 });
+
+test("a stream that is cut after one of several replies has finished keeps its hold", async () => {
+  const first = { candidates: [{ index: 0, finishReason: "STOP" }], usageMetadata: { promptTokenCount: 10 } };
+  const unending = new ReadableStream({ start: (stream) => stream.enqueue(`data: ${JSON.stringify(first)}\n\n`) });
+  await using it = await metered({ tokens: 1e6 }, () => new Response(unending), { patience: { closingMs: 1 } });
+  const response = await it.send("gemini", { stream: true, body: { generationConfig: { candidateCount: 2 } } });
+  await response.body.getReader().read();
+  expect((await it.ledger()).states).toEqual(["indeterminate"]);
+});

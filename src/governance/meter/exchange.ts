@@ -92,17 +92,19 @@ export async function exchange(payer: Payer, outgoing: Outgoing, earlier: Conver
   const finish = (cut: unknown): Promise<void> => {
     const inputTokens = observer.reading.usage?.inputTokens;
     if (outline && inputTokens) earlier.remember(outline, inputTokens);
-    return conclude(payment, observer, cut);
+    return conclude(payment, demand, observer, cut);
   };
   return { lowered, ...relay(response, observer, finish) };
 }
 
 function conclude(
   payment: Payment,
+  { choices = 1 }: Demand,
   { reading: { usage, ending }, wrote, bytes }: Observer,
   cut: unknown,
 ): Promise<void> {
-  if (ending === "finished" && (usage || !cut)) return payment.settle(usage);
+  // Where one of several replies has finished, the others may have gone on.
+  if (ending === "finished" && (!cut || (usage && choices === 1))) return payment.settle(usage);
   if (ending !== "failed") return payment.keep(`the reply ended early${cut ? `: ${messageOf(cut)}` : ""}`);
   return wrote || usage
     ? payment.settleFailure(usage, wrote ? bytes : 0)
