@@ -1,42 +1,84 @@
 // Loaded only for YAML and for errors: the `yaml` package knows where things are in both formats.
 import {
+  Composer,
+  type CST,
   type Document,
   isCollection,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Node,
-  parseDocument,
+  Parser,
   visit,
 } from "yaml";
+import { replaceAliases } from "./aliases.ts";
 import type { Path, Problem, Source } from "./document.ts";
 import { messageOf, RuntimeError, wrapError } from "./errors.ts";
-import { countKeys } from "./nesting.ts";
+import { countKeys, MAX_NESTING, tooDeep } from "./nesting.ts";
 
 const MAX_LISTED = 50;
-const MAX_ALIAS_COUNT = 10_000;
 /** Beyond this, finding lines would make a refusal slow. */
 const MAX_LOCATED_CHARS = 2 ** 21;
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 const JSON_TAG = /^tag:yaml.org,2002:(str|int|float|bool|null|map|seq|merge)$/;
+/** What text pasted from a page or a word processor has in place of a space, or invisibly. */
+const ODD_SPACE = /[^\P{Zs} ]|[\u200b\u2060\ufeff]/u;
+/** One that stands where it was meant to indent, to follow a key or a dash, or to be trimmed. */
+const ODD_SPACING = new RegExp(`^(?:[\\w$.-]+:|-)?(?:${ODD_SPACE.source})|(?:${ODD_SPACE.source})$`, "u");
 const EMPTY: Problem = { path: [], message: "the file is empty" };
 
 interface Tree {
   document: Document;
+  /** Where a second document starts. */
+  secondAt?: number;
   lineAt(offset: number): number;
 }
 
-function parseTree(text: string): Tree {
-  const lineCounter = new LineCounter();
+/** Stops at the first level too many, before the rest of the text is read. */
+function* tokensOf(source: Required<Source>, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(source.text.replace(/\r(?!\n)/g, "\n"))) {
+    yield* parser.next(lexeme);
+    // Besides the collections, the stack holds the document and a scalar.
+    if (parser.stack.length > MAX_NESTING + 2) throw tooDeep(source);
+  }
+  yield* parser.end();
+}
+
+function parseTree(source: Required<Source>): Tree {
+  const lines = new LineCounter();
   // The built-in search for repeated keys is quadratic, and does not name them.
-  const document = parseDocument(text.replace(/\r(?!\n)/g, "\n"), {
-    lineCounter,
-    uniqueKeys: false,
-    merge: true,
-    prettyErrors: false,
+  const composer = new Composer({ uniqueKeys: false, merge: true });
+  const [document, second] = composer.compose(tokensOf(source, lines), true, source.text.length);
+  return { document: document as Document, secondAt: second?.range[0], lineAt: (offset) => lines.linePos(offset).line };
+}
+
+function oddSpaceIn(text: string): string | undefined {
+  const point = ODD_SPACE.exec(text)?.[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
+  return point && `a no-break or invisible space (U+${point}) stands where a plain space or none belongs; retype it`;
+}
+
+/** These derail the parser, so they are reported in place of whatever it made of them. */
+function oddSpaces({ document, lineAt }: Tree, text: string): Problem[] {
+  if (!ODD_SPACE.test(text)) return [];
+  const suspects = document.errors.map(({ pos }) => pos);
+  visit(document, {
+    Scalar(_, { type, source = "", range }) {
+      if (type === "PLAIN" && range && ODD_SPACING.test(source)) suspects.push([range[0], range[1]]);
+    },
   });
-  return { document, lineAt: (offset) => lineCounter.linePos(offset).line };
+  const byLine = new Map<number, Problem>();
+  for (const [start, end] of suspects) {
+    const suspect = text.slice(start, end);
+    const message = oddSpaceIn(suspect);
+    const line = lineAt(start + suspect.search(ODD_SPACE));
+    if (message) byLine.set(line, { path: [], line, message });
+  }
+  return [...byLine.values()];
 }
 
 /** What parses without complaint into something else than was meant: repeated keys, and text that needs quotes. */
@@ -65,23 +107,27 @@ function misreadings({ document, lineAt }: Tree): Problem[] {
   return problems;
 }
 
-function syntaxProblems(tree: Tree): Problem[] {
+function syntaxProblems(tree: Tree, text: string): Problem[] {
+  const at = (offset: number, message: string): Problem => ({ path: [], line: tree.lineAt(offset), message });
   const { errors, contents } = tree.document;
-  if (errors.length === 0) return contents ? misreadings(tree) : [EMPTY];
-  return errors.map(({ code, message, pos }) => ({
-    path: [],
-    line: tree.lineAt(pos[0]),
-    message: code === "MULTIPLE_DOCS" ? "a file holds one document; remove the second one" : message,
-  }));
+  const spaces = oddSpaces(tree, text);
+  if (spaces.length > 0) return spaces;
+  if (errors.length > 0) return errors.map(({ pos, message }) => at(pos[0], message));
+  if (tree.secondAt !== undefined) return [at(tree.secondAt, "a file holds one document; remove the second one")];
+  return contents ? misreadings(tree) : [EMPTY];
 }
 
 export function parseYaml(source: Required<Source>, ifEmpty?: object): unknown {
   try {
-    const tree = parseTree(source.text);
-    const problems = syntaxProblems(tree);
+    const tree = parseTree(source);
+    const problems = syntaxProblems(tree, source.text);
     if (ifEmpty && problems[0] === EMPTY) return ifEmpty;
     if (problems.length > 0) throw describeProblems(source, problems);
-    const value: unknown = tree.document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });
+    const refused = replaceAliases(tree.document);
+    if (refused) {
+      throw describeProblems(source, [{ path: [], line: tree.lineAt(refused.offset), message: refused.message }]);
+    }
+    const value: unknown = tree.document.toJS();
     countKeys(value, source);
     return value;
   } catch (error) {
@@ -92,11 +138,15 @@ export function parseYaml(source: Required<Source>, ifEmpty?: object): unknown {
 /** JSON is a subset of YAML, so the YAML parser can usually say where it went wrong. */
 export function invalidJson(source: Required<Source>, cause: unknown): RuntimeError {
   if (source.text.trim() === "") return describeProblems(source, [EMPTY]);
-  const tree = source.text.length <= MAX_LOCATED_CHARS ? parseTree(source.text) : undefined;
+  const tree = source.text.length <= MAX_LOCATED_CHARS ? parseTree(source) : undefined;
   if (cause instanceof SyntaxError) {
-    const offset = tree?.document.errors[0]?.pos[0] ?? source.text.search(/,\s*[\]}]|^\s*\/[/*]/m);
+    const stray = /token '([^ -~])'/.exec(cause.message)?.[1];
+    const offset = stray
+      ? source.text.replace(JSON_STRING, (string) => " ".repeat(string.length)).indexOf(stray)
+      : (tree?.document.errors[0]?.pos[0] ?? source.text.search(/,\s*[\]}]|^\s*\/[/*]/m));
     const line = offset < 0 ? undefined : tree?.lineAt(offset);
-    return describeProblems({ ...source, text: undefined }, [{ path: [], line, message: cause.message }]);
+    const message = oddSpaceIn(stray ?? "") ?? cause.message;
+    return describeProblems({ ...source, text: undefined }, [{ path: [], line, message }]);
   }
   const repeated = tree ? misreadings(tree) : [];
   return describeProblems(source, repeated.length > 0 ? repeated : [{ path: [], message: messageOf(cause) }]);
@@ -123,7 +173,7 @@ function formatPath(path: Path): string {
 
 export function describeProblems({ name, code, text }: Source, problems: Problem[]): RuntimeError {
   const locatable = text !== undefined && text.length <= MAX_LOCATED_CHARS && problems.some(({ path }) => path.length);
-  const tree = locatable ? parseTree(text) : undefined;
+  const tree = locatable ? parseTree({ name, code, text }) : undefined;
   const listed = problems.slice(0, MAX_LISTED).map(({ path, message, line = tree && lineOf(tree, path) }) => {
     return [line ? `${name}:${line}` : name, formatPath(path), message].filter(Boolean).join(": ");
   });

@@ -10,6 +10,6 @@ export async function loadPriceList(env: Environment): Promise<Map<string, Confi
   const folder = settingsFolder(env);
   const path = `${folder}/prices.yaml`;
   if (!folder || !existsSync(path)) return new Map();
-  const document = await readDocument(path, { code: "invalid_config", maxBytes: 2 ** 20 });
+  const document = await readDocument(path, { code: "invalid_config", maxBytes: 2 ** 20, ifEmpty: { models: {} } });
   return new Map(Object.entries((await validate(document, priceList)).models));
 }
