@@ -1,7 +1,7 @@
 // Each of these waits for heartbeats to lapse.
 import { describe, expect, test } from "bun:test";
 import { agent, never, prompt, webhook } from "../run/support.ts";
-import { NO_POSTGRES } from "../support/postgres.ts";
+import { NO_POSTGRES, startPostgres } from "../support/postgres.ts";
 import { until } from "../support/sandbox.ts";
 import { chain, fleet } from "./support.ts";
 
@@ -73,4 +73,22 @@ describe.concurrent.skipIf(NO_POSTGRES)("losing a worker", () => {
       expect([(await f.wait("bystander")).json.status, killed]).toEqual(["completed", 5]);
     },
   );
+});
+
+test.concurrent.skipIf(NO_POSTGRES)("an outage that outlasts a heartbeat takes no run from a live worker", async () => {
+  await using server = await startPostgres();
+  const answer = Promise.withResolvers();
+  await using f = await fleet({ server, hook: () => answer.promise });
+  await Promise.all([f.worker(), f.worker()]);
+  await f.submit("r", agent([webhook("w", f.hooks.url)]));
+  await until(() => f.hooks.requests.length);
+  await server.stop("INT");
+  await Bun.sleep(11_000);
+  await server.start();
+  await f.worker();
+  // Long enough for every worker to have looked for lapsed heartbeats.
+  await Bun.sleep(7000);
+  answer.resolve({});
+  await f.wait("r");
+  expect(await f.status("r")).toMatchObject({ status: "completed", attempt: 1 });
 });

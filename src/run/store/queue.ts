@@ -44,6 +44,7 @@ export async function startBoss(
     ...(connectionSettings(address) as ConstructorOptions),
     schema: `${address.schema}_queue`,
     schedule: false,
+    supervise: false,
     registerInstance: false,
     openTelemetry: { enabled: false },
     ...options,
@@ -65,7 +66,7 @@ const senders = new WeakMap<Store, Promise<PgBoss>>();
 export function senderFor(store: Store): Promise<PgBoss> {
   return senders.getOrInsertComputed(store, async () => {
     try {
-      const boss = await startBoss(store, { supervise: false, max: 1 }, () => {});
+      const boss = await startBoss(store, { max: 1 }, () => {});
       requirePostgres(store).closing.defer(() => boss.stop({ graceful: false }));
       return boss;
     } catch (error) {

@@ -7,13 +7,14 @@ import { type JobData, QUEUE, startBoss } from "../store/queue.ts";
 import { sqlRunStore } from "../store/sql-run-store.ts";
 import { type WebhookAllowance, webhookLimits } from "../webhook-limits.ts";
 import { type Shift, takeDelivery } from "./delivery.ts";
+import { supervise } from "./supervision.ts";
 
 const DEFAULT_DRAIN_MS = 25_000;
 const LOOKOUTS = 2;
 const REPORT_INTERVAL_MS = 1000;
 
-// Every worker looks for lapsed heartbeats. With pg-boss's defaults a takeover would wait up to two minutes more.
-const SUPERVISION = { useListenNotify: true, superviseIntervalSeconds: 1, monitorIntervalSeconds: 1, max: 4 };
+// With pg-boss's default interval, a takeover would wait up to a minute more.
+const LISTENING = { useListenNotify: true, superviseIntervalSeconds: 1, monitorIntervalSeconds: 1, max: 4 };
 // A job that is delivered again sends no notification.
 const POLLING = { pollingIntervalSeconds: 1, notifyPollingIntervalSeconds: 1, heartbeatRefreshSeconds: 2 };
 
@@ -55,7 +56,7 @@ export async function startWorker(
         : new RuntimeError("store_io", `the queue failed: ${(error as Error).message}`),
     );
   };
-  const boss = await startBoss(store, SUPERVISION, report);
+  const boss = await startBoss(store, LISTENING, report);
   const draining = new AbortController();
   const leaving = new AbortController();
   const host = { ...adapters, ...webhookLimits("worker", allowance), runs: sqlRunStore(store) };
@@ -89,6 +90,7 @@ export async function startWorker(
     }
   }
   postLookouts();
+  const supervised = supervise(boss, draining.signal, report);
 
   return {
     async drain(timeoutMs = DEFAULT_DRAIN_MS) {
@@ -96,6 +98,7 @@ export async function startWorker(
       const deadline = setTimeout(() => leaving.abort(), timeoutMs);
       await boss.offWork(QUEUE, { wait: true });
       clearTimeout(deadline);
+      await supervised;
       await boss.stop();
     },
   };
