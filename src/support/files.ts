@@ -1,4 +1,5 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync, readSync } from "node:fs";
+import { basename } from "node:path";
 import { codeOf, RuntimeError, wrapError } from "./errors.ts";
 
 export interface FileRules {
@@ -38,6 +39,14 @@ export function readFile(path: string, { code, maxBytes, orPipe }: FileRules): B
   } finally {
     if (fd !== undefined) closeSync(fd);
   }
+}
+
+/** For an optional `.yaml` file. One that was saved as `.yml` is an error, so that it is not silently ignored. */
+export function yamlFileExists(path: string, code: string): boolean {
+  if (lstatSync(path, { throwIfNoEntry: false })) return true;
+  const misnamed = path.replace(/yaml$/, "yml");
+  if (!lstatSync(misnamed, { throwIfNoEntry: false })) return false;
+  throw new RuntimeError(code, `rename ${misnamed} to ${basename(path)}`);
 }
 
 /** Whether `path` is `folder` or lies below it. Both are absolute and free of symlinks. */

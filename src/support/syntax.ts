@@ -135,18 +135,27 @@ export function parseYaml(source: Required<Source>, ifEmpty?: object): unknown {
   }
 }
 
-/** JSON is a subset of YAML, so the YAML parser can usually say where it went wrong. */
+/** JSON.parse gives no position. JSON is a subset of YAML, so the YAML parser can usually say where it went wrong. */
+function jsonSlip(text: string, message: string, tree: Tree | undefined): { offset: number; message: string } {
+  const outsideStrings = text.replace(JSON_STRING, (string) => '"'.repeat(string.length));
+  const stray = /Unrecognized token '(.)'/.exec(message)?.[1];
+  if (stray) {
+    const cause = "/#".includes(stray) ? "JSON allows no comments" : oddSpaceIn(stray);
+    return { offset: outsideStrings.indexOf(stray), message: cause ?? message };
+  }
+  const [error] = tree?.document.errors ?? [];
+  if (error) return { offset: error.pos[0], message };
+  const offset = outsideStrings.search(/,\s*[\]}]/);
+  return { offset, message: offset < 0 ? message : "JSON allows no comma before a closing bracket" };
+}
+
 export function invalidJson(source: Required<Source>, cause: unknown): RuntimeError {
   if (source.text.trim() === "") return describeProblems(source, [EMPTY]);
   const tree = source.text.length <= MAX_LOCATED_CHARS ? parseTree(source) : undefined;
   if (cause instanceof SyntaxError) {
-    const stray = /token '([^ -~])'/.exec(cause.message)?.[1];
-    const offset = stray
-      ? source.text.replace(JSON_STRING, (string) => " ".repeat(string.length)).indexOf(stray)
-      : (tree?.document.errors[0]?.pos[0] ?? source.text.search(/,\s*[\]}]|^\s*\/[/*]/m));
+    const { offset, message } = jsonSlip(source.text, cause.message, tree);
     const line = offset < 0 ? undefined : tree?.lineAt(offset);
-    const message = oddSpaceIn(stray ?? "") ?? cause.message;
-    return describeProblems({ ...source, text: undefined }, [{ path: [], line, message }]);
+    return describeProblems(source, [{ path: [], line, message }]);
   }
   const repeated = tree ? misreadings(tree) : [];
   return describeProblems(source, repeated.length > 0 ? repeated : [{ path: [], message: messageOf(cause) }]);

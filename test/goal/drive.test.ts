@@ -130,10 +130,10 @@ describe.concurrent("goal drive", () => {
 
   test("pauses when the agent is blocked, and goes on when run again", async () => {
     const box = await checkedGoal();
-    const result = await drive(box, reportLine({ blocked: "I need a password" }));
+    const result = await drive(box, reportLine({ blocked: "I need a password" }), "--max-stalls", "1");
     expectPause(result, "blocked", 1);
     expect(result.json.message).toBe("I need a password");
-    expectCompletion(await drive(box, FIX), 2);
+    expectCompletion(await drive(box, FIX, "--max-stalls", "1"), 2);
   });
 
   test("its own log, and what checks leave behind, are not progress", async () => {

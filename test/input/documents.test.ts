@@ -69,3 +69,9 @@ describe("a space that is not a plain one", () => {
     expect(await read(text)).toEqual({ a: "Prix\u00a0:\u00a05\u202f€", b: "\u00a0", c: "\u3000本文\n" });
   });
 });
+
+test.each([
+  ['{"a": ["/", ",]"],\n"b": 1,\n}', "f:2: JSON allows no comma before a closing bracket"],
+  ['{"a": "//",\n// why\n"b": 1}', "f:2: JSON allows no comments"],
+  ['{"a": "“",\n“b”: 1}', "f:2: JSON Parse error: Unrecognized token '“'"],
+])("the slip in %j is named", (text, message) => expect(read(text, "json")).rejects.toThrow(message));

@@ -77,7 +77,9 @@ export async function recordRules(store: Store, goal: string, rules: Rules): Pro
     ON CONFLICT (goal) DO UPDATE SET rules = excluded.rules, status = excluded.status`);
 }
 
-/** Whoever starts a stalled drive again has decided that it deserves more tries, so the count starts afresh. */
+/** Whoever starts such a drive again has helped the agent, or decided that it deserves more tries. */
+const FRESH_START = new Set<string | null>(["stalled", "blocked", "permission_denied"]);
+
 export async function recordStop(
   store: Store,
   goal: string,
@@ -85,7 +87,7 @@ export async function recordStop(
 ): Promise<void> {
   await store.run(sql`
     UPDATE goal_drives SET status = ${stop.status}, reason = ${stop.reason}, message = ${stop.message ?? null},
-      stalls = ${stop.reason === "stalled" ? sql`0` : sql`stalls`}
+      stalls = ${FRESH_START.has(stop.reason) ? sql`0` : sql`stalls`}
     WHERE goal = ${goal}`);
 }
 

@@ -1,8 +1,8 @@
-import { lstatSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Environment } from "../../process/lookup.ts";
 import { type Problem, readDocument, validate } from "../../support/document.ts";
-import { messageOf, RuntimeError } from "../../support/errors.ts";
+import { messageOf } from "../../support/errors.ts";
+import { yamlFileExists } from "../../support/files.ts";
 import type { PlatformLimits, Rule } from "../schema.ts";
 import { parseCap } from "./caps.ts";
 import type { Platform } from "./platform.ts";
@@ -13,20 +13,13 @@ const code = "invalid_limits";
 
 /** A file that cannot be read is an error, never an absence of limits. */
 export async function readPlatformFile(path: string, env: Environment): Promise<Platform> {
-  const file = exists(path) ? await readLimits(path) : {};
+  const file = yamlFileExists(path, code) ? await readLimits(path) : {};
   const assessors = Object.entries(file.assessors ?? {}).map(([id, command]): [string, Assessor] => [
     id,
     async (question, signal) =>
       (await import("./assessor-command.ts")).askCommand(command, question, { cwd: dirname(path), env, signal }),
   ]);
   return { rules: rulesOf(file), assessors: new Map(assessors) };
-}
-
-function exists(path: string): boolean {
-  if (lstatSync(path, { throwIfNoEntry: false })) return true;
-  const misnamed = path.replace(/yaml$/, "yml");
-  if (lstatSync(misnamed, { throwIfNoEntry: false })) throw new RuntimeError(code, `rename ${misnamed} to limits.yaml`);
-  return false;
 }
 
 async function readLimits(path: string): Promise<PlatformLimits> {
