@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { Errors } from "typebox/schema";
-import { ON_POSTGRES } from "../support/sandbox.ts";
+import { until } from "../support/sandbox.ts";
 import { scene } from "./scene.ts";
 import { endpointsOf, served, tokenFor } from "./support.ts";
 
@@ -33,5 +33,5 @@ test("every GET answers as the OpenAPI document says", async () => {
   expect((await server.call("/goals", { as: outsider })).data).toEqual([]);
   expect((await server.call(`/goals/${goals[0].key}/turns/1`, { as: outsider })).status).toBe(404);
   await stage.killDriver();
-  expect((await server.data(`/goals/${goals[0].key}`)).driving).toBe(ON_POSTGRES);
+  await until(async () => (await server.data(`/goals/${goals[0].key}`)).driving === false);
 });
