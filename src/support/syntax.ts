@@ -137,14 +137,17 @@ export function parseYaml(source: Required<Source>, ifEmpty?: object): unknown {
 
 /** JSON.parse gives no position. JSON is a subset of YAML, so the YAML parser can usually say where it went wrong. */
 function jsonSlip(text: string, message: string, tree: Tree | undefined): { offset: number; message: string } {
+  const { errors = [], contents } = tree?.document ?? {};
+  if (errors.length === 0 && isMap(contents) && !contents.flow) {
+    return { offset: -1, message: "this is YAML, not JSON; where YAML is accepted, the name must end in .yaml" };
+  }
   const outsideStrings = text.replace(JSON_STRING, (string) => '"'.repeat(string.length));
   const stray = /Unrecognized token '(.)'/.exec(message)?.[1];
   if (stray) {
     const cause = "/#".includes(stray) ? "JSON allows no comments" : oddSpaceIn(stray);
     return { offset: outsideStrings.indexOf(stray), message: cause ?? message };
   }
-  const [error] = tree?.document.errors ?? [];
-  if (error) return { offset: error.pos[0], message };
+  if (errors[0]) return { offset: errors[0].pos[0], message };
   const offset = outsideStrings.search(/,\s*[\]}]/);
   return { offset, message: offset < 0 ? message : "JSON allows no comma before a closing bracket" };
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { parse } from "yaml";
+import { Condition } from "../../src/run/language/condition.ts";
 import { parseDocument } from "../../src/support/document.ts";
 
 const read = async (text, format = "yaml") => (await parseDocument({ name: "f", code: "bad", text }, format)).value;
@@ -72,6 +73,12 @@ describe("a space that is not a plain one", () => {
 
 test.each([
   ['{"a": ["/", ",]"],\n"b": 1,\n}', "f:2: JSON allows no comma before a closing bracket"],
+  ["# why\na: 1", "f: this is YAML, not JSON"],
   ['{"a": "//",\n// why\n"b": 1}', "f:2: JSON allows no comments"],
   ['{"a": "“",\n“b”: 1}', "f:2: JSON Parse error: Unrecognized token '“'"],
 ])("the slip in %j is named", (text, message) => expect(read(text, "json")).rejects.toThrow(message));
+
+test("a name that a condition cannot hold bare comes with the remedy", () => {
+  expect(() => new Condition("名前 == 1")).toThrow("名前 (put a name that has these letters in {{ }})");
+  expect(new Condition("{{ 名前 }} == 1").references).toEqual([["名前"]]);
+});

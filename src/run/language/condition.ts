@@ -79,7 +79,10 @@ export class Condition {
     try {
       return jexl().compile(source)._getAst();
     } catch (error) {
-      throw new Error(messageOf(error).replace(/\$\$(\d+)/g, (_, n) => `{{ ${this.references[n - 1]?.join(".")} }}`));
+      const message = messageOf(error)
+        .replace(/\$\$(\d+)/g, (_, n) => `{{ ${this.references[n - 1]?.join(".")} }}`)
+        .replace(/(?<=^Invalid expression token: )\p{L}+$/u, "$& (put a name that has these letters in {{ }})");
+      throw new Error(message);
     }
   }
 
