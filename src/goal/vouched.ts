@@ -10,11 +10,13 @@ export async function vouchedJournal(store: Store, journal: string): Promise<Buf
   const path = resolve(journal);
   const file = Bun.file(path);
   // A FIFO has no finite size.
-  if (!(await file.exists()) || file.size > MAX_JOURNAL_BYTES || (await Bun.file(stagedPath(path)).exists()))
-    return undefined;
-  const [bytes, known] = await Promise.all([
-    file.arrayBuffer().then(Buffer.from, () => undefined),
-    store.get<{ digest: string }>(sql`SELECT digest FROM goals WHERE path = ${path} AND is_current = 1`),
-  ]);
-  return bytes && digest(bytes) === known?.digest ? bytes : undefined;
+  const readable = (await file.exists()) && file.size <= MAX_JOURNAL_BYTES;
+  if (!readable || (await Bun.file(stagedPath(path)).exists())) return undefined;
+  // Read as a stream, a file needs no thread to be started.
+  const chunks = await Array.fromAsync(file.stream()).catch(() => []);
+  const bytes = Buffer.concat(chunks);
+  const known = await store.get<{ digest: string }>(
+    sql`SELECT digest FROM goals WHERE path = ${path} AND is_current = 1`,
+  );
+  return digest(bytes) === known?.digest ? bytes : undefined;
 }
