@@ -72,7 +72,7 @@ describe.concurrent.skipIf(ON_POSTGRES || (!canMount && !process.env.CI))(
     });
 
     test("when the store is read-only", async () => {
-      const results = await onOwnDisk("mount -o remount,ro ../disk", "mount -o remount,rw ../disk");
+      const results = await onOwnDisk("mount -o remount,bind,ro ../disk", "mount -o remount,bind,rw ../disk");
       expectStoreErrors(results, /state\.db.*read-?only/);
     });
   },

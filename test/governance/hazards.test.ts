@@ -88,7 +88,7 @@ describe.concurrent.skipIf(ON_POSTGRES || !canMount)("a full disk", () => {
   });
 
   test("a suspension that fails says that the agent was not suspended", async () => {
-    const script = 'mount -o remount,ro disk; "$AR" governance suspend coder';
+    const script = 'mount -o remount,bind,ro disk; "$AR" governance suspend coder';
     expect((await onSmallDisk(await governed(), script)).error.message).toStartWith('agent "coder" was not suspended');
   });
 });
