@@ -117,6 +117,7 @@ test.skipIf(NO_POSTGRES)(
     }
     const takenOver = runs.filter(({ attempt }) => attempt > 1).length;
     console.log({ ...faults, takenOver, ...endings });
+    expect(f.exits).toEqual([]);
     expect([runs.length, f.workers.size]).toEqual([RUNS + AGENTS.thrifty.runs, WORKERS]);
     expect(Math.min(takenOver, endings.budget)).toBeGreaterThan(0);
     expect(endings.completed).toBeGreaterThan(RUNS * 0.7);

@@ -21,6 +21,8 @@ export async function fleet({ model, hook, server } = {}) {
   const store = await openStore(url);
   const runs = sqlRunStore(store);
   const workers = new Set();
+  /** The last words of each worker that ended without being killed. */
+  const exits = [];
 
   /** Starts a worker process. `ready` resolves once it takes runs. */
   function spawnWorker(flags = [], env = mock.env, allowed = ["--allow-webhook", hooks.url]) {
@@ -39,6 +41,8 @@ export async function fleet({ model, hook, server } = {}) {
     };
     Promise.all([collect(child.stdout, "log"), collect(child.stderr, "errors"), child.exited]).then(() => {
       workers.delete(worker);
+      if (child.signalCode !== "SIGKILL")
+        exits.push(`${child.signalCode ?? child.exitCode}: ${worker.errors.slice(-1000)}`);
       ready.reject(new Error(`the worker ended: ${worker.errors}`));
     });
     ready.promise.catch(() => {});
@@ -55,6 +59,7 @@ export async function fleet({ model, hook, server } = {}) {
     mock,
     hooks,
     workers,
+    exits,
     spawnWorker,
     engine: () => queueEngine(store, { governance: governanceIn(store) }),
     worker: (...options) => spawnWorker(...options).ready,
