@@ -2,7 +2,7 @@ import { sql } from "../../store/sql.ts";
 import { belongsTo, keyOf, requireAgent } from "../agent/records.ts";
 import type { Host } from "../host.ts";
 import { type EffectState, type Receipt, receiptOf } from "./effect.ts";
-import { parseEffect, selectEffects, selectHolds, vantageOf } from "./records.ts";
+import { endedAs, parseEffect, selectEffects, selectHolds, vantageOf } from "./records.ts";
 
 export interface ReceiptQuery {
   state?: EffectState;
@@ -25,7 +25,7 @@ export async function listReceipts(host: Host, agentId: string, query: ReceiptQu
     const matching = holds.map(receipt).filter((hold) => hold.state === state);
     return latest ? matching.slice(-limit) : matching.slice(0, limit);
   }
-  const ofState = state ? sql`AND effect_outcomes.state = ${state}` : sql``;
+  const ofState = state ? sql`AND ${endedAs(state)}` : sql``;
   const which = sql`sequence > ${after} ${ofState} ORDER BY sequence ${latest ? sql`DESC` : sql`ASC`} LIMIT ${limit}`;
   const receipts = (await store.all(selectEffects(head, which))).map(receipt);
   return latest ? receipts.reverse() : receipts;

@@ -11,10 +11,18 @@ export function vantageOf({ location }: Store, at: number): Vantage {
   return { at, file: isFile(location) ? location : undefined };
 }
 
+// Looked up row by row: until PostgreSQL has analysed a growing ledger, it plans a join as a quadratic loop.
+const OF_EFFECT = sql`tenant = e.tenant AND agent = e.agent AND sequence = e.sequence`;
+
 export function selectEffects(key: AgentKey, which: Statement): Statement {
-  return sql`SELECT sequence, admission, COALESCE(outcome, hold) AS standing FROM effects
-    LEFT JOIN effect_holds USING (tenant, agent, sequence) LEFT JOIN effect_outcomes USING (tenant, agent, sequence)
-    WHERE ${belongsTo(key)} AND ${which}`;
+  return sql`SELECT sequence, admission, COALESCE((SELECT outcome FROM effect_outcomes WHERE ${OF_EFFECT}),
+      (SELECT hold FROM effect_holds WHERE ${OF_EFFECT})) AS standing
+    FROM effects e WHERE ${belongsTo(key)} AND ${which}`;
+}
+
+/** A condition for `selectEffects`. */
+export function endedAs(state: string): Statement {
+  return sql`(SELECT state FROM effect_outcomes WHERE ${OF_EFFECT}) = ${state}`;
 }
 
 export function selectEffect(key: AgentKey, effectId: string): Statement {
