@@ -8,7 +8,7 @@ import { discardStaged, publishStaged, readIfPresent } from "./journal/file.ts";
 import { type ParsedJournal, parseJournal } from "./journal/parse.ts";
 import { stagedPath } from "./journal/paths.ts";
 import { whyNotSuccessor } from "./journal/successor.ts";
-import { type GoalRow, goalKey, goalsAt, makeCurrent, record } from "./records.ts";
+import { currentGoalAt, type GoalRow, goalKey, makeCurrent, record } from "./records.ts";
 import { storedJournal, wasRevision } from "./revisions.ts";
 import type { GoalLocation, Reading, Unreadable } from "./standing.ts";
 
@@ -67,7 +67,7 @@ export async function adopt(
 /** Finishes a write that was committed and then cut short, or removes one that was not. The caller holds the lock. */
 export async function settleStaged({ store, path }: GoalLocation): Promise<void> {
   const digestOf = (bytes: Buffer | undefined): string | null => (bytes ? digest(bytes) : null);
-  const row = (await goalsAt(store, path)).find((known) => known.is_current);
+  const row = await currentGoalAt(store, path);
   const committed = row?.digest === digestOf(readIfPresent(stagedPath(path)));
   // A file that somebody has changed since is theirs, and is not overwritten.
   if (committed && [null, row.replaced_digest].includes(digestOf(readIfPresent(path)))) publishStaged(path);

@@ -10,7 +10,7 @@ import { create, type GoalInput } from "./journal/transitions.ts";
 import type { Mutated } from "./mutate.ts";
 import { recordedWorkspace } from "./operations.ts";
 import { lockGoal, readHead } from "./read.ts";
-import { goalsAt, record } from "./records.ts";
+import { currentGoalAt, record } from "./records.ts";
 import type { GoalLocation } from "./standing.ts";
 
 export interface InitInput extends GoalInput {
@@ -37,7 +37,7 @@ export async function initGoal(location: GoalLocation, input: InitInput): Promis
 
   using _lock = await lockGoal(location);
   const request = digest(JSON.stringify(input));
-  const earlier = (await goalsAt(store, path)).find((row) => row.is_current);
+  const earlier = await currentGoalAt(store, path);
   if (existsSync(path)) {
     // It has only just appeared: the same command was killed before it could put the file in place.
     if (earlier?.request !== request) throw exists();

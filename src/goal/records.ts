@@ -52,6 +52,11 @@ export function goalsAt(store: Store, path: string): Promise<GoalRow[]> {
   return store.all(sql`SELECT * FROM goals WHERE path = ${path}`);
 }
 
+/** The goal that the path was last used for. */
+export async function currentGoalAt(store: Store, path: string): Promise<GoalRow | undefined> {
+  return (await goalsAt(store, path)).find((row) => row.is_current);
+}
+
 export function goalByKey(store: Store, key: string): Promise<GoalRow | undefined> {
   return store.get(sql`SELECT * FROM goals WHERE key = ${key}`);
 }

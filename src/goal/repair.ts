@@ -8,14 +8,14 @@ import { formatJournal, printedForm } from "./journal/format.ts";
 import { parseJournal } from "./journal/parse.ts";
 import type { Mutated } from "./mutate.ts";
 import { lockGoal } from "./read.ts";
-import { type GoalRow, goalKey, goalsAt, makeCurrent } from "./records.ts";
+import { currentGoalAt, type GoalRow, goalKey, goalsAt, makeCurrent } from "./records.ts";
 import { storedJournal } from "./revisions.ts";
 import { type GoalLocation, inspect } from "./standing.ts";
 
 /** The goal that a path stands for, whatever state its file is in. */
 export async function knownGoal(location: GoalLocation): Promise<GoalRow> {
   const found = await inspect(location).catch(() => undefined);
-  const row = found?.row ?? (await goalsAt(location.store, location.path)).find((known) => known.is_current);
+  const row = found?.row ?? (await currentGoalAt(location.store, location.path));
   if (!row) throw new RuntimeError("journal_io", `the store holds no goal for ${location.path}`);
   return row;
 }

@@ -14,7 +14,7 @@ import { type DigestCache, fingerprint } from "../proof/fingerprint.ts";
 import { proveAndRecord } from "../proof/outcomes.ts";
 import { currentVerdicts, type Verdict } from "../proof/verdicts.ts";
 import { currentHead, type Head, workspaceOf } from "../read.ts";
-import { goalsAt } from "../records.ts";
+import { currentGoalAt } from "../records.ts";
 import { restoreGoal } from "../repair.ts";
 import type { GoalLocation } from "../standing.ts";
 import type { Agent, TurnRequest } from "./agent.ts";
@@ -77,7 +77,7 @@ export class Driver {
   ) {}
 
   static async open(location: GoalLocation, askedPath: string, options: DriverOptions): Promise<Driver> {
-    const known = (await goalsAt(location.store, location.path)).find((row) => row.is_current);
+    const known = await currentGoalAt(location.store, location.path);
     if (known && (await isInTurn(location.store, known.key))) await restoreGoal(location, known.key);
     return new Driver(location, askedPath, options, await currentHead(location));
   }
