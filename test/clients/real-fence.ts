@@ -1,6 +1,7 @@
 // The real clients inside the fence. Run by real.sh, and not by `bun test`.
 import { describe, expect, test } from "bun:test";
 import { COMMIT, namesIn, pathWithoutBubblewrap, tries } from "../fence/support.ts";
+import { INIT } from "../goal/setup.ts";
 import { MOCK_KEY } from "../support/model-mock.ts";
 import { BINARY, until } from "../support/sandbox.ts";
 import { CLIENTS, scene } from "./real-scene.ts";
@@ -90,6 +91,29 @@ describe.each(Object.keys(CLIENTS))("%s", (name) => {
     // opencode answers with its usage alone.
     const message = expect.stringContaining(name === "opencode" ? "opencode run" : "modle");
     expect((await it.drive("--", "--modle", "x")).json).toMatchObject({ reason: "client_error", turns: 0, message });
+  });
+
+  test("keeps what it did in this project, and sees nothing of a session in another", async () => {
+    const look = "grep -rla 'Private[ ]words' ~/.claude ~/.codex ~/.gemini ~/.local > seen; echo ran >> seen";
+    const replies = ["Private words.", { toolCalls: [CLIENTS[name].shell(look)] }, "Looked about."];
+    using it = await scene(name, [], (step) => replies[step]);
+    const { box, env } = it;
+    const cwd = box.path("../other");
+    box.write("../other/README", "");
+    await box.ok(["goal", ...INIT, "--acceptance", "tests=Tests pass", "--check", "tests=false"], { cwd });
+    await box.run(["goal", "drive", "--client", name, "--unconfined", "--max-turns", "1", "--budget", "usd=5"], {
+      cwd,
+      env,
+    });
+    const holders = async (text) =>
+      (await box.sh(`cd; grep -rla '${text}' .claude .codex .gemini .local/share/opencode`)).stdout;
+    const before = await holders("Private words");
+    expect(before).not.toBe("");
+
+    await it.drive("--max-turns", "1");
+    expect([box.read("seen"), await holders("Private words")]).toEqual(["ran\n", before]);
+    expect(await holders("Looked about")).not.toBe("");
+    expect((await box.turns())[0].usage.estimatedCost).toBeGreaterThan(0);
   });
 
   test("uses no turn while its provider is down, and then completes the goal", async () => {

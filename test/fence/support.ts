@@ -1,8 +1,9 @@
 // Goals whose drives get the fence that a user would, on machines that have one mechanism, the other or neither.
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { mechanisms } from "../../src/task/fence/mechanisms.ts";
 import { INIT } from "../goal/setup.ts";
-import { BINARY, sandbox } from "../support/sandbox.ts";
+import { BINARY, ROOT, sandbox } from "../support/sandbox.ts";
 
 const found = await mechanisms({ PATH: process.env.PATH });
 export const HAS_LANDLOCK = found.landlock.available && found.landlock.gaps.length === 0;
@@ -29,6 +30,13 @@ export const MACHINES = {
   "sandbox-runtime": { prefix: WITHOUT_LANDLOCK, path: () => "/usr/bin:/bin", can: HAS_SANDBOX },
   neither: { prefix: WITHOUT_LANDLOCK, path: pathWithoutBubblewrap, can: process.platform === "linux" },
 };
+
+/** Put before a command, it runs that on a machine whose `/` has the system and the folders in `folder`. */
+export function onMachineWith(folder) {
+  const own = readdirSync(folder).flatMap((name) => ["--bind", `${folder}/${name}`, `/${name}`]);
+  const system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/proc", "/dev", tmpdir(), ROOT, process.execPath];
+  return [Bun.which("bwrap"), ...own, ...system.flatMap((path) => ["--dev-bind-try", path, path])];
+}
 
 export const COMMIT = "git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m";
 

@@ -2,8 +2,8 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { CLAIM_ALL } from "../goal/setup.ts";
-import { ON_POSTGRES, until } from "../support/sandbox.ts";
-import { COMMIT, fencedGoal, MACHINES, namesIn, tries } from "./support.ts";
+import { BINARY, ON_POSTGRES, sandbox, until } from "../support/sandbox.ts";
+import { COMMIT, fencedGoal, HAS_SANDBOX, MACHINES, namesIn, onMachineWith, tries } from "./support.ts";
 
 const CLI = '"$AGENT_RUNTIME_BIN"';
 const HOME = {
@@ -132,19 +132,48 @@ export function walls(machine) {
       expect(namesIn(await box.turn(script))).toEqual(["Included", "a.swp"]);
     });
 
-    test("Yarn 1 can read .npmrc, which has its logins only where nothing can be put in its place", async () => {
+    test("Yarn 1 gets .npmrc without its logins, or else the owner is told how to reveal them", async () => {
       const files = {
         "../.npmrc": "fund=false\n//registry.npmjs.org/:_authToken=login",
         "yarn.lock": "# yarn lockfile v1",
       };
       const box = await fencedGoal(machine, { files });
       const { stderr } = await box.drive("cat ~/.npmrc > seen");
-      const isOpen = machine === "Landlock";
-      expect([box.read("seen"), stderr.includes("Yarn 1")]).toEqual([
-        isOpen ? files["../.npmrc"] : "fund=false",
-        isOpen,
-      ]);
+      const isTold = stderr.includes(`To let them be read, add: --allow-read ${box.home}/.npmrc`);
+      expect([box.read("seen"), isTold]).toEqual(machine === "Landlock" ? ["", true] : ["fund=false", false]);
     });
+
+    test.if(HAS_SANDBOX).each(["/projects/team/app", "/opt/app", "~/app"])(
+      "from %s, other projects outside the home are hidden, and tools there are not",
+      async (place) => {
+        const secrets = [
+          "projects/team/other/.env",
+          "projects/old/.env",
+          "mnt/c/Users/me/.ssh/id",
+          "opt/site/.env",
+          "home/other/notes",
+        ];
+        const open = ["projects/team/library/package.json", "opt/plain/data", "mnt/c/lib/a.py", "mnt/c/lib2/b.py"];
+        const files = {
+          ...Object.fromEntries([...secrets, ...open, "opt/site/.git/HEAD"].map((path) => [`../root/${path}`, "1"])),
+          "../root/mnt/c/kit/bin/hammer": "#!/bin/sh\ncat /mnt/c/kit/share/nail",
+          "../root/mnt/c/kit/share/nail": "",
+          "../root/mnt/c/Users/me/bin/saw": "#!/bin/sh",
+        };
+        const box = sandbox(files, { asTyped: true });
+        const app = place.replace("~", box.home);
+        const reads = Object.fromEntries([...secrets, ...open].map((path) => [path, `grep . /${path}`]));
+        box.write("../probe", tries({ ...reads, hammer: "hammer && saw" }));
+        const script = `set -e; mkdir -p ${app}; cd ${app}; git init -q; cp ~/probe .
+          echo '"file:${"../".repeat(12)}projects/team/library"' > package.json
+          "$@" goal start Look --check false --max-turns 1 --env PYTHONPATH -- sh -c 'sh probe > seen' || cat seen`;
+        const { prefix, path } = MACHINES[machine];
+        const env = { PATH: `/mnt/c/kit/bin:/mnt/c/Users/me/bin:${path()}`, PYTHONPATH: "/mnt/c/lib:/mnt/c/lib2" };
+        const line = [...onMachineWith(box.path("../root")), "sh", "-c", script, "sh", ...prefix, BINARY];
+        const { stdout, stderr } = await box.spawn(line, { env }).done;
+        expect(namesIn(stdout).slice(1), stderr).toEqual([...open, "hammer"]);
+      },
+    );
 
     test("the owner's flags adjust it, and stay with the drive", async () => {
       const box = await fencedGoal(machine, { files: { ...HOME, "../data/a": "1", "../kit/share/plans": "1" } });

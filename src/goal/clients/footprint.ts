@@ -5,10 +5,11 @@ import type { ClientFolders } from "../../meter/client-folders.ts";
 import { clientFolders } from "../../meter/client-folders.ts";
 import type { Environment } from "../../process/environment.ts";
 import { realLocation } from "../../support/files.ts";
+import { digest } from "../../support/json.ts";
 import { withoutComments } from "../../support/text.ts";
 import { hostsIn } from "../../task/fence/hosts.ts";
 import type { ClientFiles } from "../../task/fence/plan.ts";
-import { textOf } from "../../workspace/disk.ts";
+import { namesIn, textOf } from "../../workspace/disk.ts";
 import { CLIENT_NAMES, type ClientName } from "./client.ts";
 
 interface Footprint {
@@ -52,6 +53,16 @@ function within(folder: string, names: string): string[] {
   return names.split(" ").map((name) => join(folder, name));
 }
 
+/** For a client that keeps every project's sessions in one folder. Those of this project get a folder inside it. */
+function divided(folder: string, projects: string[]): { shared: string; own: string[] } {
+  const shared = realLocation(folder);
+  return { shared, own: projects.slice(0, 1).map((root) => join(shared, `agent-runtime-${digest(root).slice(-16)}`)) };
+}
+
+function databasesIn(folder: string): string[] {
+  return namesIn(folder).flatMap((name) => (/\.(sqlite|db)(-\w+)?$/.test(name) ? join(folder, name) : []));
+}
+
 /** Claude Code names a folder after its project's path, up to this length. */
 const LONGEST_PROJECT_NAME = 200;
 
@@ -65,10 +76,15 @@ const FOOTPRINTS: Record<ClientName, Footprint> = {
         state: [folder],
         reads: [`${home}/.claude.json`, `${home}/Library/Keychains`],
         settings: [...within(folder, `${settings} .claude.json`), ...plugins],
-        sessions: within(folder, "projects history.jsonl file-history paste-cache shell-snapshots session-env"),
-        ownSessions: projects
-          .filter((project) => project.length <= LONGEST_PROJECT_NAME)
-          .map((project) => join(folder, "projects", project.replace(/[^a-zA-Z\d]/g, "-"))),
+        sessions: {
+          all: within(
+            folder,
+            "projects history.jsonl file-history paste-cache shell-snapshots session-env debug plans tasks todos",
+          ),
+          own: projects
+            .filter((project) => project.length <= LONGEST_PROJECT_NAME)
+            .map((project) => join(folder, "projects", project.replace(/[^a-zA-Z\d]/g, "-"))),
+        },
       };
     },
     project: [".mcp.json", ...within(".claude", "settings.json settings.local.json hooks")],
@@ -81,10 +97,18 @@ const FOOTPRINTS: Record<ClientName, Footprint> = {
     ],
   },
   codex: {
-    files({ codex }) {
+    files({ codex }, _, projects) {
       const folder = realLocation(codex);
       const settings = within(folder, "config.toml hooks.json .env AGENTS.md hooks rules prompts plugins packages");
-      return { state: [folder], reads: [], settings, sessions: within(folder, "history.jsonl shell_snapshots") };
+      const records = "history.jsonl session_index.jsonl archived_sessions shell_snapshots memories worktrees log";
+      const { shared, own } = divided(`${folder}/sessions`, projects);
+      const all = [...within(folder, records), ...databasesIn(folder)];
+      return {
+        state: [folder],
+        reads: [],
+        settings,
+        sessions: { all, own, shared, env: { CODEX_SQLITE_HOME: shared } },
+      };
     },
     project: within(".codex", "config.toml hooks.json hooks rules"),
     loginHosts: ["auth.openai.com"],
@@ -92,11 +116,12 @@ const FOOTPRINTS: Record<ClientName, Footprint> = {
     clouds: [{ ...AWS, chosenBy: /^[ \t]*model_provider\s*=\s*["']amazon-bedrock/m }],
   },
   gemini: {
-    files({ gemini }) {
+    files({ gemini }, _, projects) {
       const folder = realLocation(gemini);
       const settings =
         "settings.json .env GEMINI.md trustedFolders.json agents commands extensions hooks policies skills";
-      return { state: [folder], reads: [], settings: within(folder, settings) };
+      const sessions = { all: within(folder, "history"), ...divided(`${folder}/tmp`, projects) };
+      return { state: [folder], reads: [], settings: within(folder, settings), sessions };
     },
     project: within(".gemini", "settings.json .env hooks policies"),
     loginHosts: ["oauth2.googleapis.com", "www.googleapis.com"],
@@ -104,13 +129,28 @@ const FOOTPRINTS: Record<ClientName, Footprint> = {
     clouds: [{ ...GOOGLE, chosenBy: /GOOGLE_GENAI_USE_VERTEXAI *= *["']?true|"vertex-ai"/ }],
   },
   opencode: {
-    files({ opencode }) {
-      const [config, data] = [realLocation(opencode.config), realLocation(opencode.data)];
+    files({ opencode }, _, projects) {
+      const [config, data, state] = [
+        realLocation(opencode.config),
+        realLocation(opencode.data),
+        realLocation(opencode.state),
+      ];
+      const { shared, own } = divided(`${data}/storage`, projects);
+      const records = [
+        ...within(data, "snapshot tool-output worktree log"),
+        ...within(state, "prompt-history.jsonl prompt-stash.jsonl"),
+      ];
       const settings = "opencode.json opencode.jsonc config.json AGENTS.md agent agents command commands";
       return {
-        state: [config, data, realLocation(opencode.state)],
+        state: [config, data, state],
         reads: [],
         settings: [...within(config, `${settings} plugin plugins tool tools`), join(data, "bin")],
+        sessions: {
+          all: [...records, ...databasesIn(data)],
+          own,
+          shared,
+          env: { OPENCODE_DB: `${shared}/opencode.db` },
+        },
       };
     },
     project: [

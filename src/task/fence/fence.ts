@@ -108,7 +108,7 @@ export class Fence implements AsyncDisposable {
   /** The same Task, inside. `hosts` and `reads` are what it turns out to need once its route to a model is known. */
   async around(task: Task, { hosts = [], reads = [] }: { hosts?: string[]; reads?: string[] } = {}): Promise<Task> {
     const { request, places, temp } = this;
-    const { policy, sandbox, holdsHosts, gitCopies, emptied } = this.plan;
+    const { policy, sandbox, holdsHosts, gitCopies, sessions } = this.plan;
     const npmrc = this.plan.npmrc && { path: this.plan.npmrc.path, copy: join(places.scratch, NPMRC_COPY) };
     const { DBUS_SESSION_BUS_ADDRESS: _, XDG_RUNTIME_DIR: __, ...given } = task.env;
     if (npmrc) given.NPM_CONFIG_USERCONFIG = given.npm_config_userconfig = npmrc.copy;
@@ -122,14 +122,17 @@ export class Fence implements AsyncDisposable {
       env: { HOME: request.env.HOME ?? "/", ...task.env },
       isWritable,
     });
-    const env = { ...given, ...caches, TMPDIR: temp, CLAUDE_CODE_TMPDIR: temp };
+    const env = { ...given, ...caches, ...sessions?.env, TMPDIR: temp, CLAUDE_CODE_TMPDIR: temp };
     if (!sandbox) return { ...task, env, launch: (command) => underLandlock(command, policy.landlockGrants()) };
 
     const paths = { hidden: policy.paths("hidden"), read: policy.paths("read"), write: policy.paths("write") };
     const supervision = {
       programs: sandbox,
-      paths: { ...paths, closed: places.closed, emptied, sockets: policy.sockets },
-      replaced: npmrc,
+      paths: { ...paths, closed: places.closed, emptied: sessions?.all ?? [], sockets: policy.sockets },
+      replaced: [
+        ...(npmrc ? [{ path: npmrc.path, by: npmrc.copy }] : []),
+        ...(sessions?.shared && sessions.own[0] ? [{ path: sessions.shared, by: sessions.own[0] }] : []),
+      ],
       hosts: holdsHosts ? [...new Set([...hosts, ...(request.settings.allowHosts ?? [])])] : undefined,
       refusedFile: this.#refusedHosts,
     };
@@ -165,10 +168,8 @@ export class Fence implements AsyncDisposable {
     const isOutOfBounds = (path: string): boolean =>
       [root, ...secrets, ...(settings.hide ?? [])].some((folder) => isInside(folder, path)) || isInside(path, root);
     return Object.entries(env)
-      .flatMap(([name, value]) =>
-        PLACE_NAMES.test(name) || !value.startsWith("/") || isOutOfBounds(value) ? [] : value,
-      )
-      .filter((path) => statsOf(path))
+      .flatMap(([name, value]) => (PLACE_NAMES.test(name) ? [] : name.endsWith("PATH") ? value.split(":") : value))
+      .filter((path) => path.startsWith("/") && !isOutOfBounds(path) && statsOf(path))
       .map(realLocation)
       .filter((path) => !isOutOfBounds(path));
   }

@@ -17,7 +17,7 @@ const SHARED_FOLDERS = words(`.cache .config .local .local/share .local/state
 const TOOLS = new Set(
   words(`android ant asdf bazel bazelisk bin bun bundle cabal cargo ccache choosenim cmake composer conan conan2 conda
   corepack coursier cpan cypress dart deno developer dotnet flutter fnm fontconfig fonts gem ghcup git go goenv gradle gvm
-  hatch hex huggingface include ivy2 jdks jenv julia juliaup konan lein lib linuxbrew luarocks m2 mamba micromamba
+  hatch hex homebrew huggingface include ivy2 jdks jenv julia juliaup konan lein lib linuxbrew luarocks m2 mamba micromamba
   mise mix ms-playwright n nimble nix nix-defexpr node node-gyp node_modules nodenv npm nuget nvm oh-my-zsh opam pdm perl5
   phpenv pip pipx pixi pnpm proto pub-cache puppeteer pyenv pypoetry python r rbenv rubies ruff rustup rvm rye sbt sdk
   sdkman selenium stack swiftpm terminfo torch uv venv venvs virtualenvs volta yarn zig anaconda3 miniconda3 miniforge3`),
@@ -48,11 +48,22 @@ const CREDENTIALS_IN_CONFIG =
   words(`gh hub glab-cli gcloud doctl op sops rclone containers github-copilot git/credentials
   pypoetry/auth.toml`);
 
+/** The folders of `/` that hold the system and its programs. Any other may hold people's work. */
+const SYSTEM_FOLDER = new RegExp(
+  `^(${words(`usr s?bin lib(x?32|64|exec)? etc opt var proc sys nix gnu snap cvmfs go \\.?venv node_modules ms-playwright
+    Applications Library System private`).join("|")})$`,
+);
+/** Where people keep their work among the system's files: in all of these, and in the repositories in those. */
+const WORK_FOLDERS = words("/var/www /var/home /var/roothome /var/srv /var/mnt /var/mail /var/backups");
+const SOURCE_FOLDERS = words("/opt /usr/src /usr/local/src");
+
 /** What works under `/run` and `/dev`, which are otherwise hidden, since they hold sockets, secrets and whole disks. */
 export const SYSTEM = {
   hidden: words("/dev /run /var/snap/lxd /var/lib/lxd /var/lib/incus /nix/var/nix/daemon-socket"),
   read: words(`/run/systemd/resolve /run/resolvconf /run/NetworkManager/resolv.conf /run/nscd /run/systemd/userdb
     /run/current-system /run/wrappers /run/opengl-driver`),
+  /** These are needed wherever they lead, as to `/mnt/wsl` or a larger disk. */
+  linked: words("/etc/resolv.conf /etc/hosts /opt /usr/local /nix"),
   devices: /^(null|zero|full|u?random|tty|ptmx|pts|shm|dri|kfd|nvidia.*)$/,
 };
 
@@ -138,6 +149,24 @@ export function partsOfHome(home: string): { personal: string[]; tools: string[]
     }
   }
   return { personal, tools };
+}
+
+/** Where projects, data and other people's homes may lie. */
+export function placesBesidesSystem(): string[] {
+  const foldersIn = (parent: string): string[] =>
+    entriesOf(parent).flatMap((entry) => (entry.isDirectory() ? join(parent, entry.name) : []));
+  return [
+    ...foldersIn("/").filter((path) => !SYSTEM_FOLDER.test(basename(path)) && !/^\/(tmp|dev|run)$/.test(path)),
+    ...SOURCE_FOLDERS.flatMap(foldersIn).filter((path) => statsOf(`${path}/.git`) && !isToolFolder(path)),
+    ...WORK_FOLDERS,
+  ];
+}
+
+/** What a program, or a folder of them, was installed with. That is never somebody's whole home. */
+export function installationOf(path: string): string {
+  const prefix = /^(\/.+?)\/(node_modules|s?bin|libexec|shims)(\/|$)/.exec(path)?.[1];
+  const folder = prefix ?? (statsOf(path)?.isFile() ? dirname(path) : path);
+  return /^\/root$|\/(home|Users)\/[^/]+$/.test(folder) ? path : folder;
 }
 
 /** What tools look for in a folder above a project. The rest of it is the person's, such as their other projects. */

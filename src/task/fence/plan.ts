@@ -12,8 +12,18 @@ import { type GitSettings, gitSettingsIn } from "./git-settings.ts";
 import { loginsBesides, type Npmrc, npmrcWithoutLogins } from "./logins.ts";
 import { landlock, type SandboxPrograms, sandboxRuntime } from "./mechanisms.ts";
 import { isProject, type ProjectNeeds } from "./needs.ts";
-import { credentialsIn, partsOfHome, programFolders, SYSTEM, socketsThatLeadOut, soughtIn } from "./places.ts";
+import {
+  credentialsIn,
+  installationOf,
+  partsOfHome,
+  placesBesidesSystem,
+  programFolders,
+  SYSTEM,
+  socketsThatLeadOut,
+  soughtIn,
+} from "./places.ts";
 import { foldersAbove, Policy } from "./policy.ts";
+import { flagsFor } from "./refusals.ts";
 import { type Repository, writtenByCommits } from "./repository.ts";
 import { ANY_HOST, type Confinement, type FenceSettings } from "./settings.ts";
 
@@ -24,9 +34,18 @@ export interface ClientFiles {
   reads: string[];
   /** What decides which programs it runs in the person's next session. */
   settings: string[];
-  /** Its records of the person's other sessions, which it can do without, and the folders for those that are this project's. */
-  sessions?: string[];
-  ownSessions?: string[];
+  sessions: Sessions;
+}
+
+/** A client's records of the person's sessions. It can do without all but this project's. */
+export interface Sessions {
+  all: string[];
+  /** The folders among them that are this project's. */
+  own: string[];
+  /** A folder that it does not divide by project. It sees the first of `own` in that place. */
+  shared?: string;
+  /** Variables that move its databases into `shared`. */
+  env?: Record<string, string>;
 }
 
 /** Nothing in it may come from a file that a confined command could have written. */
@@ -65,8 +84,8 @@ export interface FencePlan {
   npmrc?: Npmrc;
   /** Files to stand for their settings for git, if some of those are hidden in the same way. */
   gitCopies: [name: string, text: string][];
-  /** Hidden folders in whose place it gets empty ones that it can write to. */
-  emptied: string[];
+  /** Those that are hidden. In place of each folder it gets an empty one that it can write to. */
+  sessions?: Sessions;
   /** Where it falls short, for the owner. */
   shortfalls: string[];
 }
@@ -75,12 +94,14 @@ function real(...paths: (string | undefined)[]): string[] {
   return paths.flatMap((path) => (path?.startsWith("/") ? realLocation(path) : [])).filter((path) => path !== "/");
 }
 
-/** The machine and the person's home, less what holds neither the project nor a tool. */
+/** The system, and of the person's home and the rest of the machine only what holds the project or a tool. */
 function surroundings({ settings, env, root, original = root, needs, tools, client }: FenceFacts): Policy {
   const policy = new Policy();
   const temporary = real("/tmp", "/var/tmp", env.TMPDIR);
   policy.hide(...real(...SYSTEM.hidden, env.XDG_RUNTIME_DIR), ...temporary);
-  policy.allow("read", ...real(...SYSTEM.read));
+  const elsewhere = placesBesidesSystem();
+  policy.hide(...elsewhere);
+  policy.allow("read", ...real(...SYSTEM.read, ...SYSTEM.linked));
   policy.allow("write", ...namesIn("/dev").flatMap((name) => (SYSTEM.devices.test(name) ? `/dev/${name}` : [])));
   const [home] = real(env.HOME);
   const parts = home ? partsOfHome(home) : { personal: [], tools: [] };
@@ -88,9 +109,11 @@ function surroundings({ settings, env, root, original = root, needs, tools, clie
   policy.hide(...parts.personal);
   policy.allow("read", ...parts.tools);
 
-  // A folder such as ~/code holds other projects too, so it is judged by its parts, as the home is.
+  // A folder such as ~/code or /srv holds other projects too, so it is judged by its parts, as the home is.
+  const isAtHome = (path: string): boolean =>
+    [home, ...parts.personal].some((folder) => folder && isInside(folder, path));
   const above = [root, original].flatMap((project) => {
-    const part = parts.personal.find((folder) => isInside(folder, project));
+    const part = (isAtHome(project) ? parts.personal : elsewhere).find((folder) => isInside(folder, project));
     return part ? foldersAbove(project).filter((folder) => isInside(part, folder)) : [];
   });
   const neighbours = needs.neighbours.filter((path) => above.some((folder) => isInside(folder, path)));
@@ -103,8 +126,11 @@ function surroundings({ settings, env, root, original = root, needs, tools, clie
   for (const path of [root, original, ...neighbours, ...tools, ...programFolders(env, isOpen)]) {
     if (policy.at(path) !== "hidden" || above.includes(path)) continue;
     const isPersonal = parts.personal.some((part) => isInside(part, path));
+    const isElsewhere = !isAtHome(path) && elsewhere.some((place) => isInside(place, path));
+    const installation = isElsewhere && installationOf(path);
     const holder = [path, ...foldersAbove(path)].find(
-      (folder) => isWhole(folder) || (isPersonal && statsOf(`${folder}/.git`)),
+      (folder) =>
+        isWhole(folder) || folder === installation || ((isPersonal || isElsewhere) && statsOf(`${folder}/.git`)),
     );
     policy.allow("read", holder ?? path);
   }
@@ -117,15 +143,18 @@ function gitSettingsOf({ settings, env, root, original = root, clients }: FenceF
   return gitSettingsIn(env.HOME ?? "/nonexistent", (path) => open.some((folder) => isInside(folder, path)));
 }
 
-/** Landlock could do this only by letting nothing new be made in the client's folder. */
-function hideSessions({ settings, client }: FenceFacts, policy: Policy): string[] {
+/** Landlock could do this only by letting nothing new be made in the client's folder, such as a renewed login. */
+function hideSessions({ settings, root, client }: FenceFacts, policy: Policy): Sessions | undefined {
+  if (!client) return undefined;
+  const { shared, env } = client.sessions;
+  const all = client.sessions.all.filter((path) => !isInside(path, root));
   const allowed = [...(settings.allowRead ?? []), ...(settings.allowWrite ?? [])];
-  const sessions = client?.sessions?.filter((path) => !allowed.includes(path)) ?? [];
-  const own = client?.ownSessions?.filter((path) => realLocation(path) === path) ?? [];
+  if (allowed.some((path) => path === shared || all.includes(path))) return undefined;
+  const own = client.sessions.own.filter((path) => realLocation(path) === path);
   for (const folder of own) mkdirSync(folder, { recursive: true, mode: 0o700 });
-  policy.hide(...sessions);
+  policy.hide(...all);
   policy.allow("write", ...own);
-  return sessions;
+  return { all, own, shared, env };
 }
 
 function policyFor(facts: FenceFacts, reveals: string[], logins: string[]): Policy {
@@ -191,7 +220,7 @@ export async function planFence(facts: FenceFacts): Promise<FencePlan> {
     hiddenOfGit.length > 0 && !git.paths.some((path) => settings.hide?.some((hidden) => isInside(hidden, path)));
   const gitCopies = isCopied ? git.copies(hiddenOfGit) : [];
   const isWithheld = filtered && policy.at(filtered.path) === "hidden" && !settings.hide?.includes(filtered.path);
-  let npmrc = isWithheld ? filtered : undefined;
+  const npmrc = isWithheld ? filtered : undefined;
   const mustReplace = npmrc && needs.usesYarn1;
   const wantsList = Boolean(listsHosts) && !allowHosts.includes(ANY_HOST);
   const holes = policy.holes();
@@ -220,10 +249,9 @@ export async function planFence(facts: FenceFacts): Promise<FencePlan> {
     if (lacks.length > 0) shortfalls.push(`with only Landlock, ${lacks.join("; ")}. ${sandbox.remedy}`);
   }
   if (npmrc && mustReplace && !(sandbox?.programs && IS_LINUX)) {
-    const problem = `the logins in ${npmrc.path} can be read, since Yarn 1 does not start without that file`;
-    shortfalls.push([problem, sandbox?.remedy].filter(Boolean).join(". "));
-    policy.allow("read", npmrc.path);
-    npmrc = undefined;
+    const problem = `Yarn 1 may not start, since ${npmrc.path} is hidden for its logins`;
+    const remedy = `To let them be read, add: ${flagsFor([{ flag: "--allow-read", target: npmrc.path }])}`;
+    shortfalls.push([problem, sandbox?.remedy, remedy].filter(Boolean).join(". "));
   }
 
   const sockets = [...socketsThatLeadOut(env), ...allowWrite.filter((path) => statsOf(path)?.isSocket())];
@@ -231,8 +259,8 @@ export async function planFence(facts: FenceFacts): Promise<FencePlan> {
   if (wayOut) shortfalls.push(`${wayOut} may lead out of the fence, so this counts as no confinement`);
   const holdsHosts = wantsList && sandbox?.programs !== undefined;
   const confinement = wayOut ? "none" : holdsHosts ? "files+network" : "files";
-  const emptied = sandbox?.programs && IS_LINUX ? hideSessions(facts, policy) : [];
-  return { policy, confinement, sandbox: sandbox?.programs, holdsHosts, npmrc, gitCopies, emptied, shortfalls };
+  const sessions = sandbox?.programs && IS_LINUX ? hideSessions(facts, policy) : undefined;
+  return { policy, confinement, sandbox: sandbox?.programs, holdsHosts, npmrc, gitCopies, sessions, shortfalls };
 }
 
 async function sandboxFor({ env, root }: FenceFacts, policy: Policy): ReturnType<typeof sandboxRuntime> {
