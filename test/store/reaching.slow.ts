@@ -102,6 +102,15 @@ describe.concurrent.skipIf(NO_POSTGRES || (!Bun.which("openssl") && !process.env
     expect(await refusal(url(server, role, query))).toMatch(complaint);
   });
 
+  test("a host that is not known to be private must prove its name, and the error says how to go on", async () => {
+    // The resolver reads this as 127.0.0.1, but it looks like any dotted name.
+    const far = (server, query = "") => url(server, "tester", query).replace("127.0.0.1", "127.1");
+    expect(await refusal(far("tls"))).toMatch(/self.signed.*sslrootcert=FILE/);
+    expect(await refusal(far("bare"))).toMatch(/does not support SSL.*sslmode=prefer/);
+    expect(await refusal(far("tls", "sslmode=prefer"))).toBe("");
+    expect(await refusal(far("bare", "sslmode=prefer"))).toBe("");
+  });
+
   test("PGSSLMODE means the same", async () => {
     expect(await refusal(servers.bare.newStore(), { PGSSLMODE: "prefer" })).toBe("");
     expect(await refusal(servers.bare.newStore(), { PGSSLMODE: "require" })).toContain("does not support SSL");

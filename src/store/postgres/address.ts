@@ -1,7 +1,15 @@
+import { BlockList, isIP } from "node:net";
 import { RuntimeError } from "../../support/errors.ts";
 
 const DEFAULT_SCHEMA = "agent_runtime";
 const SCHEMA_NAME = /^[a-z_][a-z0-9_]{0,39}$/;
+
+/** A socket's folder, a name without a dot, or one in a domain that is reserved for private use. */
+const PRIVATE_NAME = /^(\/|%2f)|^[^.]*$|\.(localhost|local|internal|home\.arpa)\.?$/i;
+const PRIVATE_NETWORKS = {
+  ipv4: { "127.0.0.0": 8, "10.0.0.0": 8, "172.16.0.0": 12, "192.168.0.0": 16, "100.64.0.0": 10 },
+  ipv6: { "::1": 128, "fc00::": 7 },
+};
 
 export interface Address {
   /** The ways to connect, in the order to try them. For the client library alone: they may hold a password. */
@@ -51,12 +59,23 @@ function tlsAttempts(given: URLSearchParams): Record<string, string[]> {
   };
 }
 
-function waysToConnect({ href, searchParams: given }: URL): string[] {
+/** Whether the way to a host stays off the internet. No public authority would give such a host a certificate. */
+function isPrivate(host: string): boolean {
+  if (!isIP(host)) return PRIVATE_NAME.test(host);
+  const family = isIP(host) === 4 ? "ipv4" : "ipv6";
+  const networks = new BlockList();
+  for (const [network, bits] of Object.entries(PRIVATE_NETWORKS[family])) networks.addSubnet(network, bits, family);
+  return networks.check(host, family);
+}
+
+function waysToConnect({ href, hostname, searchParams: given }: URL): string[] {
   // `ssl` is the client library's own switch.
   if (given.has("ssl") && !given.has("sslmode")) return [href];
   const hasFiles = ["sslrootcert", "sslcert", "sslkey"].some((name) => given.has(name));
-  // biome-ignore lint/style/noProcessEnv: the client library would read it there, as it does every other PG variable
-  const mode = given.get("sslmode") || process.env.PGSSLMODE || (hasFiles ? "verify-full" : "prefer");
+  // biome-ignore lint/style/noProcessEnv: the client library would read them there, as it does every other PG variable
+  const { PGHOST, PGSSLMODE } = process.env;
+  const host = given.get("host") || hostname.replace(/^\[|\]$/g, "") || PGHOST || "localhost";
+  const mode = given.get("sslmode") || PGSSLMODE || (isPrivate(host) && !hasFiles ? "prefer" : "verify-full");
   const attempts = tlsAttempts(given);
   if (!Object.hasOwn(attempts, mode)) {
     throw new RuntimeError("store_io", `the store's sslmode must be one of ${Object.keys(attempts).join(", ")}`);

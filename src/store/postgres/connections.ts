@@ -18,6 +18,9 @@ const CONNECTION_LOST = /^(08...|57P0[1235]|53300|25P03)$/;
 /** PgBouncer's SQLSTATE for whatever it refuses, from a wrong password to a server that it cannot reach. */
 const POOLER_REFUSED = "08P01";
 
+const TLS_REMEDY =
+  "; add sslrootcert=FILE to the URL to trust a private authority, or sslmode=prefer to connect without verifying the server";
+
 /** Nothing here may become a start-up parameter that a pooler does not know, which it would refuse. */
 function connectionSettings(connectionString: string): PoolConfig {
   return {
@@ -67,8 +70,9 @@ function failure({ shown }: Address, error: unknown): RuntimeError {
   if (error instanceof RuntimeError) return error;
   const lost = !(error instanceof DatabaseError) || CONNECTION_LOST.test(error.code ?? "");
   const reason = messageOf(error) || codeOf(error);
+  const remedy = /certificate|does not support SSL/.test(messageOf(error)) ? TLS_REMEDY : "";
   return lost
-    ? new RuntimeError("store_unavailable", `cannot reach the store ${shown}: ${reason}`, { cause: error })
+    ? new RuntimeError("store_unavailable", `cannot reach the store ${shown}: ${reason}${remedy}`, { cause: error })
     : new RuntimeError("store_io", `the store ${shown} failed: ${reason}`, { cause: error });
 }
 
