@@ -1,5 +1,8 @@
 // A loopback gateway for one child's model traffic.
 
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { traced } from "../events/scope.ts";
 import { modelAttributes, usageAttributes } from "../events/traces.ts";
 import { Denial } from "../governance/denial.ts";
@@ -74,6 +77,7 @@ class Meter implements AsyncDisposable {
   readonly #inputs = new Inputs();
   readonly #payer: Payer;
   #resendsIfBroken = false;
+  #folder: string | undefined;
   readonly #closing = new AbortController();
   #silence: Timer | undefined;
   readonly #server: Bun.Server<undefined>;
@@ -104,6 +108,13 @@ class Meter implements AsyncDisposable {
     return `${this.origin}/${this.#secret}/${vendor}${vendor === "openai" ? "/v1" : ""}`;
   }
 
+  #privateFile(name: string, text: string): string {
+    this.#folder ??= mkdtempSync(resolve(tmpdir(), "agent-runtime-"));
+    const path = join(this.#folder, name);
+    writeFileSync(path, text);
+    return path;
+  }
+
   /** A child with its model traffic sent here, and a token wherever a key was or, unless it is `sparing`, would be. */
   route({ command, env, cwd }: ClientCommand, { sparing = false } = {}): Omit<ClientCommand, "cwd"> {
     const routed = { ...env };
@@ -117,7 +128,10 @@ class Meter implements AsyncDisposable {
     if (Object.keys(env).some((name) => /^(http|all)s?_proxy$/i.test(name))) {
       routed.NO_PROXY = routed.no_proxy = [env.NO_PROXY ?? env.no_proxy ?? [], "127.0.0.1"].flat().join(",");
     }
-    const client = routeClient({ command, env: routed, cwd }, (vendor) => this.#urlOf(vendor));
+    const client = routeClient(
+      { command, env: routed, cwd },
+      { urlOf: (vendor) => this.#urlOf(vendor), privateFile: (name, text) => this.#privateFile(name, text) },
+    );
     this.#resendsIfBroken = client.resendsIfBroken;
     this.#payer.takesCutReplies = client.takesCutReplies;
     const { host } = this.binding;
@@ -131,6 +145,7 @@ class Meter implements AsyncDisposable {
   /** Takes no more requests, and resolves once the ledger has the outcome of each that it took. */
   async close({ stopped = false } = {}): Promise<void> {
     this.#closing.abort();
+    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
     const { closingMs, silentMs, quietMs } = this.#patience;
     const { note, hurry } = this.binding.host;
     const before = this.usage.unconfirmedTokens;

@@ -25,7 +25,13 @@ interface Routing {
   resendsIfBroken?: boolean;
 }
 
-type Router = (client: ClientCommand, urlOf: (vendor: VendorId) => string) => Routing;
+interface MeterAccess {
+  urlOf(vendor: VendorId): string;
+  /** Gives the path of a file that only this user can read, and that lasts as long as the meter. */
+  privateFile(name: string, text: string): string;
+}
+
+type Router = (client: ClientCommand, meter: MeterAccess) => Routing;
 
 /** The text of those of these files that are there. People switch a setting off by making it a comment. */
 function textOf(...paths: (string | undefined)[]): string {
@@ -57,7 +63,7 @@ const CLAUDE_PROVIDERS = [
 const CLAUDE_SWITCH = /CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_PLUGINS)\w+/g;
 
 /** A settings file, even one in the workspace, overrides the environment; the last `--settings` overrides the files. */
-const claude: Router = ({ command: [, ...words], env, cwd }, urlOf) => {
+const claude: Router = ({ command: [, ...words], env, cwd }, { urlOf, privateFile }) => {
   const given = words.flatMap((word) => (word.startsWith("--settings=") ? word.split(/=(.*)/s, 2) : [word]));
   let own = "{}";
   for (let at = given.indexOf("--settings"); at >= 0; at = given.indexOf("--settings")) {
@@ -75,7 +81,9 @@ const claude: Router = ({ command: [, ...words], env, cwd }, urlOf) => {
     ...Object.fromEntries(switches.map((name) => [name, "0"])),
   };
   const settings: { env?: object } = settingsIn(own, "Claude Code's --settings must be JSON, or name a file of JSON");
-  return { args: ["--settings", JSON.stringify({ ...settings, env: { ...settings.env, ...fixed } }), ...given] };
+  // Settings hold secrets, and anyone can see an argument. The fence lets a command read a file that a variable names.
+  const path = privateFile("claude.json", JSON.stringify({ ...settings, env: { ...settings.env, ...fixed } }));
+  return { args: ["--settings", path, ...given], env: { METERED_CLAUDE_SETTINGS: path } };
 };
 
 function settingsIn(text: string, rule: string): object {
@@ -89,7 +97,7 @@ function settingsIn(text: string, rule: string): object {
 const CODEX_PROVIDER = /^(--oss$|--local-provider|(-c=?|--config=)?\s*model_provider(\s*=|s\.metered))/;
 
 /** Codex ignores OPENAI_BASE_URL. It would offer the provider's search tool in every request, and all would be refused. */
-const codex: Router = ({ command, env }, urlOf) => {
+const codex: Router = ({ command, env }, { urlOf }) => {
   const chosen = command.find((word) => CODEX_PROVIDER.test(word));
   if (chosen)
     throw usageError(`${chosen} would take Codex round the meter; give the provider's address in OPENAI_BASE_URL`);
@@ -133,7 +141,7 @@ interface OpencodeSettings {
 }
 
 /** opencode knows dozens of providers, so it is held to those that the meter stands in front of. */
-const opencode: Router = (client, urlOf) => {
+const opencode: Router = (client, { urlOf }) => {
   const { env } = client;
   const providers = [
     { id: "anthropic", baseURL: `${urlOf("anthropic")}/v1`, apiKey: env.ANTHROPIC_API_KEY },
@@ -174,11 +182,11 @@ const ROUTERS = new Map(Object.entries({ claude, codex, gemini, opencode }));
 /** A client is known by its program's name. Its `env` already has the meter's addresses and tokens. */
 export function routeClient(
   client: ClientCommand,
-  urlOf: (vendor: VendorId) => string,
+  meter: MeterAccess,
 ): ClientCommand & { note?: string; resendsIfBroken: boolean; takesCutReplies: boolean } {
   const [program = "", ...given] = client.command;
   const router = ROUTERS.get(basename(program));
-  const { args = given, env, note, resendsIfBroken = false } = router?.(client, urlOf) ?? {};
+  const { args = given, env, note, resendsIfBroken = false } = router?.(client, meter) ?? {};
   const routed = { ...client, command: [program, ...args], env: { ...client.env, ...env } };
   return { ...routed, note, resendsIfBroken, takesCutReplies: !router };
 }

@@ -26,7 +26,7 @@ test("under the meter, a login or a model that is commented out is not chosen", 
     "opencode.jsonc": '{\n  // "model": "openai/old"\n}',
   });
   const envOf = (client) =>
-    routeClient({ command: [client], env: { HOME: dir, OPENAI_API_KEY: "key" }, cwd: dir }, () => "").env;
+    routeClient({ command: [client], env: { HOME: dir, OPENAI_API_KEY: "key" }, cwd: dir }, { urlOf: () => "" }).env;
   expect(envOf("gemini").GEMINI_CLI_AUTH_OVERRIDE).toBe("gemini-api-key");
   expect(JSON.parse(envOf("opencode").OPENCODE_CONFIG_CONTENT).model).toStartWith("openai/gpt");
 });

@@ -1,7 +1,9 @@
 import { describe, expect, test } from "bun:test";
+import { existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { suspendAgent } from "../../src/governance/agent/manage.ts";
 import { MOCK_KEY } from "../support/model-mock.ts";
-import { until } from "../support/sandbox.ts";
+import { sandbox, until } from "../support/sandbox.ts";
 import { simulate } from "./simulation.ts";
 import { metered, REQUESTS, send, upstreamsAt } from "./support.ts";
 
@@ -231,6 +233,18 @@ describe.concurrent("the meter", () => {
     });
     own.provider.openai.options.baseURL = it.env.OPENAI_BASE_URL.replace("/v1", "");
     expect(JSON.parse(env.OPENCODE_CONFIG_CONTENT)).toMatchObject(own);
+  });
+
+  test("keeps Claude Code's settings, and its own address, out of the arguments", async () => {
+    await using it = await metered({ usd: "5" });
+    const { dir } = sandbox({ "own.json": { env: { DEPLOY_TOKEN: "hush" } } });
+    const { command } = it.meter.route({ command: ["claude", "--settings", "own.json"], env: {}, cwd: dir });
+    expect(command).toEqual(["claude", "--settings", expect.stringMatching(/^\/.*\.json$/)]);
+    const { env } = await Bun.file(command[2]).json();
+    expect(env).toMatchObject({ DEPLOY_TOKEN: "hush", ANTHROPIC_BASE_URL: it.env.ANTHROPIC_BASE_URL });
+    expect(statSync(dirname(command[2])).mode & 0o077).toBe(0);
+    await it.meter.close();
+    expect(existsSync(command[2])).toBe(false);
   });
 
   test("says so when the upstream is not there, at no cost", async () => {
