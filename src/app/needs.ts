@@ -9,7 +9,7 @@ import { dismissAttempt } from "../jobs/dismissals.ts";
 import type { Job, Pause } from "../jobs/job.ts";
 import { causeOf, movedOn, requireAttempt } from "../jobs/job.ts";
 import { hasWaiter, isAttended, type JobHandle, type JobKind, jobName } from "../jobs/lease.ts";
-import { unattendedRuns } from "../run/store/unattended.ts";
+import { type UnattendedRun, unattendedRuns } from "../run/store/unattended.ts";
 import { conflict, RuntimeError } from "../support/errors.ts";
 import { isoTime } from "../support/time.ts";
 import { tokensOf } from "../support/usage.ts";
@@ -159,9 +159,10 @@ async function backlogNeed(app: App, key: string): Promise<Need | undefined> {
 }
 
 /** What has stopped a whole backlog has stopped each goal that was at work, and is listed once. */
-function isCoveredBy(needs: Need[], { backlog, reason }: Need): boolean {
+function isCoveredBy(ofBacklogs: Map<string, Need>, { backlog, reason }: Need): boolean {
   if (backlog === undefined) return false;
-  const same = needs.some((other) => other.subject === backlog && other.reason === reason && !other.answered);
+  const whole = ofBacklogs.get(backlog);
+  const same = whole?.reason === reason && !whole.answered;
   return same || reason === "interrupted" || reason === "driver_lost";
 }
 
@@ -217,15 +218,18 @@ export async function listNeeds(app: App, { limit = Infinity } = {}): Promise<Ne
     ...drives.map((key) => driveNeed(app, key)),
     ...(await listAgents(app)).map(({ status }) => agentNeed(app, status)),
   ]);
-  const runIds: string[] = [];
-  for (const { runId, tenant, running } of await unattendedRuns(app.store)) {
-    if (maySee(app, tenant ?? undefined) && !(running && (await runsOf(app).isOwned(runId)))) runIds.push(runId);
+  const runs: UnattendedRun[] = [];
+  for (const run of await unattendedRuns(app.store)) {
+    if (maySee(app, run.tenant ?? undefined) && !(run.running && (await runsOf(app).isOwned(run.runId))))
+      runs.push(run);
   }
-  const needs = others.filter((need) => need !== undefined).filter((need, _, all) => !isCoveredBy(all, need));
-  const shownRuns = runIds.slice(0, Math.max(0, limit - needs.length));
-  for (const runId of shownRuns) needs.push(...[await runNeed(app, runId)].filter((need) => need !== undefined));
+  const found = others.filter((need) => need !== undefined);
+  const ofBacklogs = new Map(found.filter(({ kind }) => kind === "backlog").map((need) => [need.subject, need]));
+  const needs = found.filter((need) => !isCoveredBy(ofBacklogs, need));
+  const shownRuns = runs.slice(0, limit).filter(({ asks }, index) => asks || index < limit - needs.length);
+  for (const { runId } of shownRuns) needs.push(...[await runNeed(app, runId)].filter((need) => need !== undefined));
   needs.sort((a, b) => Number(!a.question) - Number(!b.question));
-  return { needs: needs.slice(0, limit), total: needs.length + runIds.length - shownRuns.length };
+  return { needs: needs.slice(0, limit), total: needs.length + runs.length - shownRuns.length };
 }
 
 /** Takes a job off the list until it stops anew. The job itself stays as it is. With `attempt`, only that one's stop. */

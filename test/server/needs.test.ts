@@ -29,6 +29,15 @@ describe.concurrent("needs", () => {
     expect((await box.ok(["needs"])).json).toMatchObject([{ id: "run/r", message: "Pay 50000?" }]);
   });
 
+  test("a run's question is listed although other needs would fill the list", async () => {
+    const box = await governed("--budget calls=5");
+    await box.gov("exec coder --effect-id mail -- false");
+    box.write("ask.json", agent([approval("ask")]));
+    await box.run(["run", "start", "ask.json", "--run-id", "r"]);
+    await using server = await served(box);
+    expect(await server.data("/needs?limit=1")).toMatchObject({ needs: [{ id: "run/r" }], total: 2 });
+  });
+
   test("an unknown effect comes with a whole command for each outcome, and cannot be dismissed", async () => {
     const box = await governed("--budget calls=5");
     await box.gov("exec coder --effect-id mail -- false");

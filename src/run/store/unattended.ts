@@ -6,6 +6,8 @@ export interface UnattendedRun {
   tenant: string | null;
   /** 1 if it may well be alive, which only its lock can tell. */
   running: number;
+  /** 1 if it waits for an answer. */
+  asks: number;
 }
 
 /**
@@ -14,7 +16,9 @@ export interface UnattendedRun {
  */
 export function unattendedRuns(store: Store): Promise<UnattendedRun[]> {
   return store.all(sql`
-    SELECT run_id AS "runId", tenant, CASE WHEN status = 'running' THEN 1 ELSE 0 END AS running FROM runs
+    SELECT run_id AS "runId", tenant, CASE WHEN status = 'running' THEN 1 ELSE 0 END AS running,
+      CASE WHEN stop LIKE '%"awaits":%' THEN 1 ELSE 0 END AS asks
+    FROM runs
     WHERE status IN ('suspended', 'failed', 'interrupted', 'running') AND (status <> 'running' OR ticket IS NULL)
       AND stop NOT LIKE '{"pause":{"reason":"stopped"%' AND stop NOT LIKE '{"error":{"code":"rejected"%'
       AND ${notDismissed("run", sql`run_id`, sql`attempt`)}
