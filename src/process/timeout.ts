@@ -1,8 +1,8 @@
 import { stopwatch } from "../support/time.ts";
 import type { ProcessGroup } from "./group.ts";
 
-/** A Task that has lasted this long is set to stand still after its timeout, in case we are stopped and cannot end it. */
-const BACKSTOP = { afterMs: 250, lateMs: 1000 };
+/** A Task is set to stand still this long after its timeout, in case we are stopped and cannot end it. */
+const BACKSTOP_MS = 1000;
 
 const running = new Set<Timeout>();
 
@@ -10,7 +10,6 @@ const running = new Set<Timeout>();
 export class Timeout {
   #elapsedMs = stopwatch();
   #timer: Timer | undefined;
-  #backstop: Timer | undefined;
 
   constructor(
     private leftMs: number,
@@ -19,13 +18,12 @@ export class Timeout {
   ) {
     this.#timer = setTimeout(expire, leftMs);
     if (!task) return;
-    this.#backstop = setTimeout(() => task.freezeIn(this.#left() + BACKSTOP.lateMs), BACKSTOP.afterMs);
+    task.freezeIn(leftMs + BACKSTOP_MS);
     running.add(this);
   }
 
   /** For a Task whose budget says when it stands still. */
   dropBackstop(): void {
-    clearTimeout(this.#backstop);
     running.delete(this);
   }
 
@@ -41,19 +39,15 @@ export class Timeout {
     for (const timeout of running) timeout.#resume();
   }
 
-  #left(): number {
-    return Math.max(0, this.leftMs - this.#elapsedMs());
-  }
-
   #hold(): void {
     clearTimeout(this.#timer);
-    this.leftMs = this.#left();
+    this.leftMs = Math.max(0, this.leftMs - this.#elapsedMs());
     this.task?.freezeIn(0);
   }
 
   #resume(): void {
     this.#elapsedMs = stopwatch();
     this.#timer = setTimeout(this.expire, this.leftMs);
-    this.task?.freezeIn(this.leftMs + BACKSTOP.lateMs);
+    this.task?.freezeIn(this.leftMs + BACKSTOP_MS);
   }
 }

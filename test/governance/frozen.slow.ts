@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { argumentsOf, childrenOf, readProc } from "../../src/process/family.ts";
+import { readProc } from "../../src/process/family.ts";
 import { exampleGoal, FIX, REPORTS } from "../clients/support.ts";
 import { BINARY, isAlive, ON_LINUX, until } from "../support/sandbox.ts";
 import { shellBox } from "../task/setup.ts";
@@ -18,13 +18,11 @@ test("a drive that is frozen far past its turn's timeout, as when a laptop sleep
 });
 
 test.if(ON_LINUX)("a Task with no budget stands still after its timeout if the runtime alone is frozen", async () => {
-  const box = shellBox("setsid sh -c 'echo $$ > far; exec sleep 600' & echo $$ > near; wait", { timeout: "5s" });
+  const script = "sleep 0.15; kill -STOP $PPID; setsid sh -c 'echo $$ > far; exec sleep 600' & echo $$ > near; wait";
+  const box = shellBox(script, { timeout: "2s" });
   const task = box.start(["task", "run"]);
   const pidOf = (name) => until(() => box.exists(name) && Number(box.read(name)));
   const pids = [await pidOf("near"), await pidOf("far")];
-  const isTimer = (pid) => argumentsOf(pid).join().includes("lifeline");
-  await until(() => childrenOf(task.pid).some((child) => childrenOf(child).some(isTimer)));
-  task.kill("SIGSTOP");
   await until(() => pids.every((pid) => /^State:\s*T/m.test(readProc(`${pid}/status`)))).finally(() =>
     task.kill("SIGCONT"),
   );
