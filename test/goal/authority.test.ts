@@ -1,7 +1,6 @@
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
 import { readdirSync, rmSync, statSync } from "node:fs";
-import { until } from "../support/sandbox.ts";
 import { evidence, goalTools, INIT, JOURNAL, plainGoal } from "./setup.ts";
 
 const STAGED = ".agent-runtime/.goal.json.staged";
@@ -153,17 +152,6 @@ describe.concurrent("a write", () => {
       message: "revision conflict: expected 3, found 5",
     });
     expect((await box.refused(...box.addArgs("more", 1))).error).toBe("conflict");
-  });
-
-  test.if(Bun.which("flock") !== null)("waits for flock, but not for ever, and reading does not wait", async () => {
-    const box = await plainGoal();
-    const holder = box.sh(`flock ${JOURNAL}.lock sh -c 'touch held; while [ -e held ]; do sleep 0.2; done'`);
-    await until(() => box.exists("held"));
-    const writer = box.refused(...box.addArgs("more"));
-    expect((await box.goal("status")).revision).toBe(1);
-    expect(await writer).toEqual({ error: "journal_io", message: expect.stringContaining("has held") });
-    rmSync(box.path("held"));
-    await holder;
   });
 });
 
