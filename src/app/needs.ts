@@ -2,14 +2,14 @@
 
 import { basename } from "node:path";
 import { backlogJob, needsAnswer, unattendedBacklogs } from "../goal/backlog/records.ts";
-import { driveJob, unattendedDrives } from "../goal/drive/records.ts";
+import { driveJob, driveStore, unattendedDrives } from "../goal/drive/records.ts";
 import { folderOf } from "../goal/records.ts";
 import type { AgentStatus } from "../governance/status.ts";
 import { dismissAttempt } from "../jobs/dismissals.ts";
 import type { Job, Pause } from "../jobs/job.ts";
 import { causeOf, movedOn, requireAttempt } from "../jobs/job.ts";
 import { hasWaiter, isAttended, type JobHandle, type JobKind, jobName } from "../jobs/lease.ts";
-import { type UnattendedRun, unattendedRuns } from "../run/store/unattended.ts";
+import { unattendedRuns } from "../run/store/unattended.ts";
 import { conflict, RuntimeError } from "../support/errors.ts";
 import { isoTime } from "../support/time.ts";
 import { tokensOf } from "../support/usage.ts";
@@ -159,9 +159,7 @@ async function backlogNeed(app: App, key: string): Promise<Need | undefined> {
 }
 
 /** What has stopped a whole backlog has stopped each goal that was at work, and is listed once. */
-function isCoveredBy(ofBacklogs: Map<string, Need>, { backlog, reason }: Need): boolean {
-  if (backlog === undefined) return false;
-  const whole = ofBacklogs.get(backlog);
+function isCoveredBy(whole: Need | undefined, reason: string): boolean {
   const same = whole?.reason === reason && !whole.answered;
   return same || reason === "interrupted" || reason === "driver_lost";
 }
@@ -208,28 +206,52 @@ export async function showNeed(app: App, id: string): Promise<Need | undefined> 
   return (kind === "run" ? runNeed : kind === "drive" ? driveNeed : backlogNeed)(app, subject);
 }
 
-/** Questions come first. Of runs there may be thousands, so only those that there is room for are read. */
-export async function listNeeds(app: App, { limit = Infinity } = {}): Promise<Needs> {
-  const [backlogs, drives] = maySee(app)
-    ? await Promise.all([unattendedBacklogs(app.store), unattendedDrives(app.store)])
-    : [[], []];
-  const others = await Promise.all([
-    ...backlogs.map((key) => backlogNeed(app, key)),
-    ...drives.map((key) => driveNeed(app, key)),
-    ...(await listAgents(app)).map(({ status }) => agentNeed(app, status)),
-  ]);
-  const runs: UnattendedRun[] = [];
-  for (const run of await unattendedRuns(app.store)) {
-    if (maySee(app, run.tenant ?? undefined) && !(run.running && (await runsOf(app).isOwned(run.runId))))
-      runs.push(run);
+/** A need that has been found and not yet read. */
+interface Unread {
+  /** 1 if it waits for an answer. */
+  asks: number;
+  read(): Promise<Need | undefined>;
+}
+
+async function unreadDrives(app: App, backlogs: Need[]): Promise<Unread[]> {
+  const byKey = new Map(backlogs.map((need) => [need.subject, need]));
+  const found: Unread[] = [];
+  for (const { key, status, reason, backlog, asks } of maySee(app) ? await unattendedDrives(app.store) : []) {
+    if (status === "running" && (await driveStore(app.store).isOwned(key))) continue;
+    const cause = status === "running" ? "driver_lost" : (reason ?? status);
+    if (!backlog || !isCoveredBy(byKey.get(backlog), cause)) found.push({ asks, read: () => driveNeed(app, key) });
   }
-  const found = others.filter((need) => need !== undefined);
-  const ofBacklogs = new Map(found.filter(({ kind }) => kind === "backlog").map((need) => [need.subject, need]));
-  const needs = found.filter((need) => !isCoveredBy(ofBacklogs, need));
-  const shownRuns = runs.slice(0, limit).filter(({ asks }, index) => asks || index < limit - needs.length);
-  for (const { runId } of shownRuns) needs.push(...[await runNeed(app, runId)].filter((need) => need !== undefined));
-  needs.sort((a, b) => Number(!a.question) - Number(!b.question));
-  return { needs: needs.slice(0, limit), total: needs.length + runs.length - shownRuns.length };
+  return found;
+}
+
+async function unreadRuns(app: App): Promise<Unread[]> {
+  const found: Unread[] = [];
+  for (const { runId, tenant, running, asks } of await unattendedRuns(app.store)) {
+    if (maySee(app, tenant ?? undefined) && !(running && (await runsOf(app).isOwned(runId))))
+      found.push({ asks, read: () => runNeed(app, runId) });
+  }
+  return found;
+}
+
+async function present(needs: Promise<Need | undefined>[]): Promise<Need[]> {
+  return (await Promise.all(needs)).filter((need) => need !== undefined);
+}
+
+/** Questions come first. Of drives and runs there may be thousands, so only those that there is room for are read. */
+export async function listNeeds(app: App, { limit = Infinity } = {}): Promise<Needs> {
+  const backlogKeys = maySee(app) ? await unattendedBacklogs(app.store) : [];
+  const backlogs = await present(backlogKeys.map((key) => backlogNeed(app, key)));
+  const agents = await present((await listAgents(app)).map(({ status }) => agentNeed(app, status)));
+  const ready = (need: Need): Unread => ({ asks: need.question ? 1 : 0, read: async () => need });
+  const all = [
+    ...backlogs.map(ready),
+    ...(await unreadDrives(app, backlogs)),
+    ...agents.map(ready),
+    ...(await unreadRuns(app)),
+  ].sort((a, b) => b.asks - a.asks);
+  const needs: Need[] = [];
+  for (const { read } of all.slice(0, limit)) needs.push(...(await present([read()])));
+  return { needs, total: needs.length + all.slice(limit).length };
 }
 
 /** Takes a job off the list until it stops anew. The job itself stays as it is. With `attempt`, only that one's stop. */

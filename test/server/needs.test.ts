@@ -38,6 +38,28 @@ describe.concurrent("needs", () => {
     expect(await server.data("/needs?limit=1")).toMatchObject({ needs: [{ id: "run/r" }], total: 2 });
   });
 
+  test("a goal's question comes before a later pause, and those left out are counted", async () => {
+    const box = await checkedGoal();
+    await drive(box, ASK);
+    await box.ok([
+      "goal",
+      "init",
+      "--journal",
+      "later.json",
+      "--id",
+      "later",
+      "--intent",
+      "Later",
+      "--acceptance",
+      "a=A",
+    ]);
+    await box.run(["goal", "drive", "--journal", "later.json", "--trust-claims", "--max-turns", "1", "--", "true"]);
+    await using server = await served(box);
+    const { json: all } = await box.ok(["needs"]);
+    expect(all.map(({ reason }) => reason)).toEqual(["blocked", "max_turns"]);
+    expect(await server.data("/needs?limit=1")).toEqual({ needs: [all[0]], total: 2 });
+  });
+
   test("an unknown effect comes with a whole command for each outcome, and cannot be dismissed", async () => {
     const box = await governed("--budget calls=5");
     await box.gov("exec coder --effect-id mail -- false");

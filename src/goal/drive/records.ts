@@ -135,15 +135,25 @@ export function driveJob(store: Store, goal: string): JobHandle<DriveRecord> {
   return jobHandle(store, "drive", driveStore(store), goal);
 }
 
-/** The keys of the goals whose drives may need a person, newest first. Whoever stopped one has dealt with it. */
-export async function unattendedDrives(store: Store): Promise<string[]> {
-  const rows = await store.all<{ goal: string }>(sql`
-    SELECT goal FROM goal_drives JOIN goals ON goals.key = goal
+interface UnattendedDrive extends Pick<DriveRow, "status" | "reason"> {
+  key: string;
+  /** The key of the backlog that its goal is in. */
+  backlog?: string;
+  /** 1 if it waits for an answer. */
+  asks: number;
+}
+
+/** The drives that may need a person, newest first. Whoever stopped one has dealt with it. */
+export async function unattendedDrives(store: Store): Promise<UnattendedDrive[]> {
+  const rows = await store.all<UnattendedDrive & Pick<DriveRow, "description">>(sql`
+    SELECT key, status, reason, description,
+      CASE WHEN reason = 'blocked' AND key IN (SELECT goal FROM goal_messages WHERE is_open = 1) THEN 1 ELSE 0 END AS asks
+    FROM goal_drives JOIN goals ON goals.key = goal
     WHERE is_current = 1 AND status IN ('suspended', 'failed', 'running') AND COALESCE(reason, '') <> 'stopped'
-            AND goal NOT IN (SELECT goal FROM backlog_goals WHERE state <> 'open' AND goal IS NOT NULL)
+      AND goal NOT IN (SELECT goal FROM backlog_goals WHERE state <> 'open' AND goal IS NOT NULL)
       AND ${notDismissed("drive", sql`goal`, sql`attempt`)}
     ORDER BY COALESCE(changed_at, updated_at) DESC`);
-  return rows.map(({ goal }) => goal);
+  return rows.map(({ description, ...row }) => ({ ...row, backlog: JSON.parse(description ?? "null")?.backlog?.key }));
 }
 
 export async function refuseIfDriven(store: Store, { key, path }: Pick<GoalRow, "key" | "path">): Promise<void> {

@@ -1,7 +1,7 @@
 import { notDismissed } from "../../jobs/dismissals.ts";
 import { type Store, sql } from "../../store/store.ts";
 
-export interface UnattendedRun {
+interface UnattendedRun {
   runId: string;
   tenant: string | null;
   /** 1 if it may well be alive, which only its lock can tell. */
