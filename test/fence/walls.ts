@@ -132,13 +132,13 @@ export function walls(machine) {
       expect(namesIn(await box.turn(script))).toEqual(["Included", "a.swp"]);
     });
 
-    test("Yarn 1 gets .npmrc without its logins, or else the owner is told how to reveal them", async () => {
+    test("Yarn 1 gets .npmrc read-only and without its logins, or else the owner is told how to reveal them", async () => {
       const files = {
         "../.npmrc": "fund=false\n//registry.npmjs.org/:_authToken=login",
         "yarn.lock": "# yarn lockfile v1",
       };
       const box = await fencedGoal(machine, { files });
-      const { stderr } = await box.drive("cat ~/.npmrc > seen");
+      const { stderr } = await box.drive("echo audit=false >> ~/.npmrc; cat ~/.npmrc > seen");
       const isTold = stderr.includes(`To let them be read, add: --allow-read ${box.home}/.npmrc`);
       expect([box.read("seen"), isTold]).toEqual(machine === "Landlock" ? ["", true] : ["fund=false", false]);
     });

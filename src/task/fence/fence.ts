@@ -131,7 +131,9 @@ export class Fence implements AsyncDisposable {
       paths: { ...paths, closed: places.closed, emptied: sessions?.all ?? [], sockets: policy.sockets },
       replaced: [
         ...(npmrc ? [{ path: npmrc.path, by: npmrc.copy }] : []),
-        ...(sessions?.shared && sessions.own[0] ? [{ path: sessions.shared, by: sessions.own[0] }] : []),
+        ...(sessions?.shared && sessions.own[0]
+          ? [{ path: sessions.shared, by: sessions.own[0], writable: true }]
+          : []),
       ],
       hosts: holdsHosts ? [...new Set([...hosts, ...(request.settings.allowHosts ?? [])])] : undefined,
       refusedFile: this.#refusedHosts,

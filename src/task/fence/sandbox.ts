@@ -20,7 +20,7 @@ export interface Supervision {
   programs: SandboxPrograms;
   paths: Record<"hidden" | "read" | "write" | "closed" | "emptied" | "sockets", string[]>;
   /** Files and folders, and what is to be seen in their place on Linux. */
-  replaced: { path: string; by: string }[];
+  replaced: { path: string; by: string; writable?: boolean }[];
   /** Without a list, the network is open. */
   hosts?: string[];
   /** The listed ports of the machine's loopback, each with a socket that leads to it. */
@@ -109,7 +109,9 @@ function adjusted(line: string, { paths, replaced }: Supervision): string {
     .filter((path) => !["/tmp", ...paths.emptied].includes(path) && line.includes(` --tmpfs ${shellLine([path])} `))
     .map((path) => ` --remount-ro ${shellLine([path])}`)
     .join("");
-  const bound = replaced.map(({ path, by }) => ` --bind ${shellLine([by, path])}`).join("");
+  const bound = replaced
+    .map(({ path, by, writable }) => ` ${shellLine([writable ? "--bind" : "--ro-bind", by, path])}`)
+    .join("");
   return line.replace(" --new-session ", " ").replace(" --dev /dev ", (dev) => bound + readOnly + dev);
 }
 
