@@ -50,7 +50,7 @@ export class PaidTime {
     const most = Math.ceil(timeoutMs / 1000);
     const elapsedMs = stopwatch();
     let [granted, untilMs] = [0, 0];
-    for (let answered = true; ; ) {
+    for (let refused = false; ; ) {
       if (this.#paid > granted) {
         untilMs = Math.max(untilMs, elapsedMs()) + (this.#paid - granted) * 1000;
         granted = this.#paid;
@@ -58,13 +58,13 @@ export class PaidTime {
       }
       if (granted >= most || signal.aborted) return;
       const leftMs = untilMs - elapsedMs();
-      this.ranOut = answered && leftMs <= 0;
+      this.ranOut = refused && leftMs <= 0;
       if (this.ranOut) return child.timeOut();
 
       await sleep(Math.max(leftMs / 2, RETRY_MS), signal).catch(() => {});
       if (signal.aborted) return;
       const renewal = this.hold.resize((free) => ({ seconds: granted + sliceOf(free, most - granted) }));
-      answered = (await Promise.allSettled([renewal]))[0].status === "fulfilled";
+      refused = (await Promise.allSettled([renewal]))[0].status === "fulfilled" && this.#paid <= granted;
     }
   }
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { argumentsOf, childrenOf } from "../../src/process/family.ts";
 import { runTask } from "../../src/task/run.ts";
 import { commandTask } from "../../src/task/task.ts";
+import { PaidTime } from "../../src/task/time.ts";
 import { BINARY, isAlive, ON_POSTGRES, sandbox, until } from "../support/sandbox.ts";
 import { activeAgent, governed, withClock } from "./support.ts";
 
@@ -189,6 +190,16 @@ describe.concurrent("time is held in slices", () => {
     const task = commandTask({ id: "nap", command: ["sleep", "2.4"], cwd, env, timeoutMs: 60_000 });
     const { result } = await runTask(task, { governor: { host: { ...host, store: late }, agentId: "coder" } });
     expect(result.accepted).toBe(true);
+  });
+
+  test("and a slice that passes before a renewal was asked for ends no Task", async () => {
+    const hold = { charges: { seconds: 0.01 }, resize: async (sized) => Object.assign(hold.charges, sized({})) };
+    const time = new PaidTime(hold, { timeoutMs: 60_000, capped: true });
+    // The runtime stands still just as it has set the slice's end.
+    time.start({ freezeIn: () => Bun.sleepSync(20), timeOut() {} });
+    await until(() => time.ranOut || hold.charges.seconds > 1);
+    await time.end();
+    expect(time.ranOut).toBe(false);
   });
 
   test.each([
