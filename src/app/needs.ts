@@ -233,15 +233,15 @@ async function unreadRuns(app: App): Promise<Unread[]> {
   return found;
 }
 
-async function present(needs: Promise<Need | undefined>[]): Promise<Need[]> {
+async function existing(needs: Promise<Need | undefined>[]): Promise<Need[]> {
   return (await Promise.all(needs)).filter((need) => need !== undefined);
 }
 
 /** Questions come first. Of drives and runs there may be thousands, so only those that there is room for are read. */
 export async function listNeeds(app: App, { limit = Infinity } = {}): Promise<Needs> {
   const backlogKeys = maySee(app) ? await unattendedBacklogs(app.store) : [];
-  const backlogs = await present(backlogKeys.map((key) => backlogNeed(app, key)));
-  const agents = await present((await listAgents(app)).map(({ status }) => agentNeed(app, status)));
+  const backlogs = await existing(backlogKeys.map((key) => backlogNeed(app, key)));
+  const agents = await existing((await listAgents(app)).map(({ status }) => agentNeed(app, status)));
   const ready = (need: Need): Unread => ({ asks: need.question ? 1 : 0, read: async () => need });
   const all = [
     ...backlogs.map(ready),
@@ -250,7 +250,10 @@ export async function listNeeds(app: App, { limit = Infinity } = {}): Promise<Ne
     ...(await unreadRuns(app)),
   ].sort((a, b) => b.asks - a.asks);
   const needs: Need[] = [];
-  for (const { read } of all.slice(0, limit)) needs.push(...(await present([read()])));
+  for (const { read } of all.slice(0, limit)) {
+    const need = await read();
+    if (need) needs.push(need);
+  }
   return { needs, total: needs.length + all.slice(limit).length };
 }
 
